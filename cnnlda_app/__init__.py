@@ -1,0 +1,29 @@
+"""Measure how alike organisms look, by LDA on the features of pretrained networks."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `cnnlda --help` and the web process start without them.
+_PUBLIC = {
+    "run": "api",
+    "run_layers": "api",
+    "layers": "api",
+    "load_run": "api",
+    "Run": "store.runs",
+    "RunSpec": "spec",
+    "ShrinkageLDA": "methods.lda",
+    "UserError": "errors",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

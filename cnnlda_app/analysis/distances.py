@@ -1,0 +1,93 @@
+"""The distribution of distances within each relation, over all pairs, in bounded memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from array_api_compat import array_namespace
+from scipy.spatial.distance import pdist
+
+from cnnlda_app.arrays import beside, on_device, on_host
+from cnnlda_app.data.relations import Kinship
+
+EXACT_PAIRS = 100_000
+_BLOCK_PAIRS = 1 << 20
+# The leading bits of a float64 order it, so they serve as bins that widen with the value:
+# 4,096 to each doubling of the squared distance, which is 0.012% of the distance at most.
+_BIN_BITS = 12
+_DROPPED_BITS = 52 - _BIN_BITS
+_BINS = 32 << _BIN_BITS
+
+
+@dataclass(frozen=True)
+class DistanceCounts:
+    """How many pairs of each relation lie at each distance.
+
+    Attributes:
+        distances: (bins,) ascending.
+        counts: (relations, bins) in the order of `names`.
+    """
+
+    names: tuple[str, ...]
+    distances: np.ndarray
+    counts: np.ndarray
+
+    def confusion(self, near: str, far: str) -> float | None:
+        """The least false-positive plus false-negative rate of calling short pairs `near`."""
+        near_counts, far_counts = (self.counts[self.names.index(name)] for name in (near, far))
+        if not (near_counts.any() and far_counts.any()):
+            return None
+        missed = 1 - np.cumsum(near_counts) / near_counts.sum()
+        mistaken = np.cumsum(far_counts) / far_counts.sum()
+        return float((missed + mistaken).min())
+
+    def coarse(self, bins: int) -> tuple[np.ndarray, np.ndarray]:
+        """Even edges (bins + 1,) from zero, and the counts (relations, bins) between them."""
+        edges = np.linspace(0, self.distances.max(initial=0) or 1, bins + 1)
+        counts = [np.histogram(self.distances, edges, weights=row)[0] for row in self.counts]
+        return edges, np.array(counts)
+
+
+def count_distances(points: np.ndarray, kinship: Kinship, device: str = "cpu") -> DistanceCounts:
+    """Count all pairs of points (n, d): exactly up to `EXACT_PAIRS`, then in fine bins."""
+    relations = len(kinship.names)
+    if len(points) * (len(points) - 1) // 2 <= EXACT_PAIRS:
+        distances, bins = np.unique(pdist(points), return_inverse=True)
+        cells = kinship.between(*np.triu_indices(len(points), 1)) * len(distances) + bins
+        counts = np.bincount(cells, minlength=relations * len(distances))
+        return DistanceCounts(kinship.names, distances, counts.reshape(relations, -1))
+
+    order = np.argsort(kinship.kinds, kind="stable")
+    centred = points[order].astype(float) - points.mean(axis=0)
+    squares = (centred**2).sum(axis=1, keepdims=True)
+    # ‖a - b‖² = [-2a, ‖a‖², 1] · [b, 1, ‖b‖²], in one product.
+    left = on_device(np.hstack([-2 * centred, squares, np.ones_like(squares)]), device)
+    right = on_device(np.hstack([centred, np.ones_like(squares), squares]), device)
+    ceiling = np.float64(max(8 * squares.max(), 1e-200))
+    lowest = int(ceiling.view(np.int64) >> _DROPPED_BITS) - _BINS + 1
+
+    xp = array_namespace(left)
+    total = xp.zeros(relations * _BINS, dtype=xp.int64, device=left.device)
+    for start, stop in _blocks(kinship.kinds[order]):
+        cells = (left[start:stop] @ right[start:].T).view(xp.int64)
+        cells >>= _DROPPED_BITS
+        cells[cells < lowest] = lowest
+        cells += beside(kinship.between(order[start], order[start:]) * _BINS - lowest, cells)
+        # The block meets itself: send each point's own pair, and mirrored pairs, off the end.
+        rows, columns = (beside(index, cells) for index in np.tril_indices(stop - start))
+        cells[rows, columns] = len(total)
+        total += xp.bincount(cells.reshape(-1), minlength=len(total) + 1)[:-1]
+
+    counts = on_host(total).reshape(relations, _BINS)
+    used = np.flatnonzero(counts.any(axis=0))
+    distances = np.sqrt(((used + lowest) << _DROPPED_BITS).view(np.float64))
+    return DistanceCounts(kinship.names, distances, counts[:, used])
+
+
+def _blocks(sorted_kinds: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Runs of points of one kind, short enough for their pairs to fit a block."""
+    step = max(1, _BLOCK_PAIRS // len(sorted_kinds))
+    bounds = [0, *(np.flatnonzero(np.diff(sorted_kinds)) + 1).tolist(), len(sorted_kinds)]
+    for first, last in zip(bounds, bounds[1:], strict=False):
+        for start in range(first, last, step):
+            yield start, min(start + step, last)

@@ -1,0 +1,120 @@
+"""Networks, methods and built-in datasets, described as data for menus, help and tests."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from cnnlda_app.errors import unknown_name
+
+TIMM_PREFIX = "timm/"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network:
+    """A source of features.
+
+    Attributes:
+        default_layer: None stands for the layer halfway down the network.
+        hub_copy: A Hugging Face repository that holds the same weights as torchvision.
+        least_side: Smaller images are enlarged to this many pixels.
+        largest_area: Larger images are reduced to about this many pixels.
+    """
+
+    name: str
+    title: str
+    library: Literal["torchvision", "timm", "none"]
+    default_layer: str | None = None
+    hub_copy: str | None = None
+    least_side: int = 32
+    largest_area: int = 224 * 224
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """A way from features to an embedding."""
+
+    name: str
+    title: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuiltinDataset:
+    """A dataset that is made, or downloaded, on first use."""
+
+    name: str
+    description: str
+    credit: str
+    image_shapes: tuple[tuple[int, int, int], ...]  # least, median and largest, before a download
+    download_megabytes: int = 0
+    split_columns: tuple[str, ...] = ()
+
+
+def _torchvision(name: str, title: str, layer: str, hub_copy: str | None = None) -> Network:
+    return Network(
+        name=name, title=title, library="torchvision", default_layer=layer, hub_copy=hub_copy
+    )
+
+
+NETWORKS = {
+    network.name: network
+    for network in (
+        _torchvision(
+            "densenet121", "DenseNet-121", "features.transition1", "timm/densenet121.tv_in1k"
+        ),
+        _torchvision("googlenet", "GoogLeNet", "inception3b"),
+        _torchvision("mnasnet1_0", "MnasNet 1.0", "layers.9.2"),
+        _torchvision("mobilenet_v2", "MobileNetV2", "features.6"),
+        _torchvision("shufflenet_v2_x1_0", "ShuffleNetV2 1.0", "stage2.3"),
+        _torchvision("squeezenet1_1", "SqueezeNet 1.1", "features.7"),
+        Network(
+            name="pixels",
+            title="Raw pixels",
+            library="none",
+            default_layer="pixels",
+            least_side=1,
+            largest_area=64 * 128,
+        ),
+    )
+}
+
+METHODS = {method.name: method for method in (Method(name="lda", title="Shrinkage LDA"),)}
+
+BUILTIN_DATASETS = {
+    dataset.name: dataset
+    for dataset in (
+        BuiltinDataset(
+            name="digits-20",
+            description="Small handwritten digits, each split at random between two labels.",
+            credit="Alpaydin and Kaynak (1998), as shipped with scikit-learn.",
+            image_shapes=((8, 8, 1),),
+        ),
+        BuiltinDataset(
+            name="mnist-20",
+            description="MNIST, with each digit split at random between two labels.",
+            credit="MNIST: LeCun, Cortes and Burges.",
+            image_shapes=((28, 28, 1),),
+            download_megabytes=12,
+            split_columns=("split",),
+        ),
+        BuiltinDataset(
+            name="heliconius",
+            description="Both sides of 1,234 butterflies in 38 mimetic subspecies.",
+            credit=(
+                "Hoyal Cuthill, Guttenberg, Ledger, Crowther and Huertas (2019), Science Advances "
+                "5(8) eaaw4967, doi:10.5061/dryad.2hp1978; specimens of the Natural History "
+                "Museum, London; copies by the Imageomics Institute."
+            ),
+            image_shapes=((64, 78, 3), (64, 117, 3), (64, 157, 3)),
+            download_megabytes=38,
+            split_columns=("split",),
+        ),
+    )
+}
+
+
+def find_network(name: str) -> Network:
+    """A catalogue entry, or the description of any timm model."""
+    if name.startswith(TIMM_PREFIX):
+        return Network(name=name, title=name, library="timm")
+    if name not in NETWORKS:
+        raise unknown_name("network", name, [*NETWORKS, f"{TIMM_PREFIX}NAME"])
+    return NETWORKS[name]

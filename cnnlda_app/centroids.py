@@ -1,0 +1,24 @@
+"""Class means, the spread about them and the rule that classifies by them."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+
+def class_means(points: np.ndarray, labels: np.ndarray, count: int | None = None) -> np.ndarray:
+    """(count, d) the mean of each label's points; zeros for a label that has none."""
+    sizes = np.bincount(labels, minlength=count or 0)
+    shares = (1 / sizes[labels], (labels, np.arange(len(labels))))
+    return np.asarray(csr_array(shares, shape=(len(sizes), len(labels))) @ points)
+
+
+def pooled_sd(points: np.ndarray, labels: np.ndarray) -> float | None:
+    """The root mean square, over axes, of the pooled SD of points about their class's mean."""
+    freedom = (len(labels) - len(np.unique(labels))) * points.shape[1]
+    if not freedom:
+        return None
+    return float(np.sqrt(((points - class_means(points, labels)[labels]) ** 2).sum() / freedom))
+
+
+def log_scores(points: np.ndarray, centroids: np.ndarray, priors: np.ndarray) -> np.ndarray:
+    """(n, K) log π - ½‖x - μ‖², less a term that is the same for all classes."""
+    return np.asarray(points @ centroids.T - (centroids**2).sum(axis=1) / 2 + np.log(priors))

@@ -1,0 +1,1 @@
+"""Images, tables, relations, splits and the built-in datasets."""

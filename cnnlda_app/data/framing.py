@@ -1,0 +1,73 @@
+"""Bring images of any shape to a network's input size, cropping nothing."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from cnnlda_app.data.images import WORKING_SIDE, as_picture
+from cnnlda_app.spec import Fit, Record
+
+STRIDE = 32
+PAPER_SHIFTS = tuple((down, right) for down in range(3) for right in range(3))
+
+
+class Framing(Record):
+    """Everything that decides which pixels a network is given."""
+
+    size: tuple[int, int]
+    fit: Fit
+    channels: int = 3
+    shift: tuple[int, int] = (0, 0)
+
+    def apply(self, pixels: np.ndarray) -> np.ndarray:
+        """From (any height, any width, 1 or 3) to (*size, channels)."""
+        if pixels.shape[:2] != self.size:
+            pixels = _pad(pixels, self.size) if self.fit == "pad" else _resize(pixels, self.size)
+        if any(self.shift):
+            down, right = self.shift
+            padded = np.pad(pixels, ((down, 0), (right, 0), (0, 0)), mode="edge")
+            pixels = padded[: self.size[0], : self.size[1]]
+        if pixels.shape[2] > self.channels:
+            return np.asarray(as_picture(pixels).convert("L"))[..., None]
+        return pixels if pixels.shape[2] == self.channels else pixels.repeat(3, axis=2)
+
+
+def natural_size(image_sizes: ArrayLike, *, least_side: int, largest_area: int) -> tuple[int, int]:
+    """The input size for images of the given (n, 2) heights and widths.
+
+    Images of one size keep it if it is within bounds. Otherwise the median size is brought
+    within bounds and rounded to the stride of the networks.
+    """
+    sizes = np.asarray(image_sizes)
+    height, width = np.median(sizes, axis=0)
+    scale = max(min(1, math.sqrt(largest_area / (height * width))), least_side / min(height, width))
+    if scale == 1 and (sizes == sizes[0]).all():
+        return int(height), int(width)
+    rows, columns = (
+        min(WORKING_SIDE, STRIDE * max(1, round(side * scale / STRIDE))) for side in (height, width)
+    )
+    return rows, columns
+
+
+def _resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    resized = as_picture(pixels).resize(size[::-1], Image.Resampling.BILINEAR)
+    return np.asarray(resized).reshape(*size, -1)
+
+
+def _pad(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Scale to fit, and centre on the median colour of the image's own border."""
+    scale = min(size[0] / pixels.shape[0], size[1] / pixels.shape[1])
+    height, width = (max(1, round(side * scale)) for side in pixels.shape[:2])
+    if (height, width) != pixels.shape[:2]:
+        pixels = _resize(pixels, (height, width))
+    if (height, width) == size:
+        return pixels
+    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    framed = np.empty((*size, pixels.shape[2]), np.uint8)
+    framed[0] = np.sort(border, axis=0, kind="stable")[len(border) // 2]
+    framed[1:] = framed[0]
+    top, left = (size[0] - height) // 2, (size[1] - width) // 2
+    framed[top : top + height, left : left + width] = pixels
+    return framed

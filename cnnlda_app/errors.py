@@ -1,0 +1,22 @@
+"""The ways in which work ends early without a bug being to blame."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """A problem that the user can mend. Front ends show its message and no traceback."""
+
+
+class CancelledError(Exception):
+    """Raised from a progress report once the user has cancelled the job."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> UserError:
+    """The error for a name that is not among the known ones, pointing to the nearest."""
+    names = list(known)
+    message = f"There is no {kind} named “{name}”."
+    if nearest := get_close_matches(name, names, n=1):
+        return UserError(f"{message} Did you mean “{nearest[0]}”?")
+    listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
+    return UserError(f"{message} Choose from: {listed}." if names else message)

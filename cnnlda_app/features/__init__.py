@@ -1,0 +1,1 @@
+"""Networks and descriptors: from framed images to feature maps."""

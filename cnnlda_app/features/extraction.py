@@ -1,0 +1,116 @@
+"""One forward pass that yields every chosen layer and stops at the deepest."""
+
+import contextlib
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import adaptive_avg_pool2d
+
+from cnnlda_app.data.framing import Framing
+from cnnlda_app.features.folding import fold_batch_norms
+from cnnlda_app.features.layers import Layer
+from cnnlda_app.features.networks import Backbone
+from cnnlda_app.features.pooling import Grid
+from cnnlda_app.spec import Precision
+
+# Pixels to a batch: few enough to stay in a CPU's cache, or enough to fill a GPU.
+_CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 1 << 18, 1 << 22
+
+
+class _DeepEnoughError(Exception):
+    """Ends a forward pass."""
+
+
+class Extractor:
+    """Maps batches of framed images to the pooled features of some layers.
+
+    It takes the backbone over, and changes it for speed.
+    """
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        grids: Mapping[Layer, Grid],
+        framing: Framing,
+        *,
+        device: str,
+        precision: Precision,
+    ) -> None:
+        self._model, self._grids = backbone.model, grids
+        self._device, self._dtype = torch.device(device), getattr(torch, precision)
+        self._outputs: dict[Layer, torch.Tensor] = {}
+        for layer in grids:
+            self._model.get_submodule(layer.name).register_forward_hook(partial(self._tap, layer))
+
+        blank = torch.zeros(1, framing.channels, *framing.size, requires_grad=True)
+        fold_batch_norms(
+            self._model,
+            lambda: list(self._forward(blank).values()),
+            keep=[layer.name for layer in grids],
+        )
+        self._model.to(self._device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        mean, sd = (torch.tensor(v, device=self._device) for v in (backbone.mean, backbone.sd))
+        self._scale, self._offset = 1 / (255 * sd), -mean / sd
+        pixels = _CPU_BATCH_PIXELS if device == "cpu" else _GPU_BATCH_PIXELS
+        self.batch_size = max(1, pixels // (framing.size[0] * framing.size[1]))
+
+    def __call__(self, images: np.ndarray) -> dict[Layer, np.ndarray]:
+        """From uint8 (n, height, width, channels) to (n, rows · columns · channels) per layer.
+
+        NumPy has no bfloat16, so such features come as their bits, in int16.
+        """
+        batches: list[dict[Layer, torch.Tensor]] = []
+        done = 0
+        while done < len(images):
+            try:
+                batches.append(self._extract(images[done : done + self.batch_size]))
+                done += self.batch_size
+            except torch.OutOfMemoryError:
+                if self.batch_size == 1:
+                    raise
+                self.batch_size //= 2
+        stored = torch.int16 if self._dtype == torch.bfloat16 else self._dtype
+        return {
+            layer: torch.cat([batch[layer] for batch in batches]).view(stored).numpy()
+            for layer in self._grids
+        }
+
+    @torch.inference_mode()
+    def _extract(self, images: np.ndarray) -> dict[Layer, torch.Tensor]:
+        pixels = torch.from_numpy(images).to(self._device).float()
+        inputs = (pixels * self._scale + self._offset).to(self._dtype).permute(0, 3, 1, 2)
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            return {layer: output.cpu() for layer, output in self._forward(inputs).items()}
+
+    def _forward(self, inputs: torch.Tensor) -> dict[Layer, torch.Tensor]:
+        self._outputs = {}
+        with contextlib.suppress(_DeepEnoughError):
+            self._model(inputs)
+        return self._outputs
+
+    def _tap(self, layer: Layer, _module: Any, _inputs: Any, output: torch.Tensor) -> None:
+        maps, grid = _as_maps(output, layer), self._grids[layer]
+        if grid == layer.grid:
+            maps = maps.clone()  # the next module may work in place
+        else:  # MPS pools only by whole factors
+            maps = adaptive_avg_pool2d(maps.cpu() if maps.is_mps else maps, grid)
+        self._outputs[layer] = maps.permute(0, 2, 3, 1).flatten(1)
+        if len(self._outputs) == len(self._grids):
+            raise _DeepEnoughError
+
+
+def _as_maps(output: torch.Tensor, layer: Layer) -> torch.Tensor:
+    """(n, channels, rows, columns), without a transformer's class and register tokens."""
+    if layer.layout == "tokens":
+        cells = output.reshape(len(output), -1, layer.channels)[:, -layer.grid[0] * layer.grid[1] :]
+        output = cells.unflatten(1, layer.grid)
+    return output if layer.layout == "channels_first" else output.permute(0, 3, 1, 2)
+
+
+def as_float32(features: np.ndarray) -> np.ndarray:
+    """Widen what an `Extractor` gave."""
+    values = torch.from_numpy(features)
+    return (values.view(torch.bfloat16) if features.dtype == np.int16 else values).float().numpy()

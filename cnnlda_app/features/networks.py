@@ -1,0 +1,102 @@
+"""Build the network that a catalogue entry describes."""
+
+import re
+from collections import OrderedDict
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from cnnlda_app.catalogue import TIMM_PREFIX, Network
+from cnnlda_app.errors import UserError
+from cnnlda_app.features.weights import timm_config
+
+_IMAGENET_MEAN = (0.485, 0.456, 0.406)
+_IMAGENET_SD = (0.229, 0.224, 0.225)
+_TORCHVISION_OPTIONS = {
+    "googlenet": {"aux_logits": False, "transform_input": True, "init_weights": False}
+}
+_TORCHVISION_HEADS = ("classifier.", "fc.")
+# timm's transformers whose position embeddings adapt to any input size.
+_RESIZABLE_FAMILIES = ["vision_transformer", "deit", "eva"]
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A model in evaluation mode, with the normalisation of its input on a scale of 0 to 1."""
+
+    model: nn.Module
+    mean: tuple[float, ...] = _IMAGENET_MEAN
+    sd: tuple[float, ...] = _IMAGENET_SD
+
+
+def fixed_size(network: Network) -> tuple[int, int] | None:
+    """The only input size that the network takes, if it takes only one."""
+    if network.library != "timm" or _is_resizable(network):
+        return None
+    config = timm_config(network)
+    return config.input_size[1:] if config.fixed_input_size else None
+
+
+def build(network: Network, weights: Path | None) -> Backbone:
+    """The network with the weights in a file. Without one it is good only for its shapes."""
+    if network.library == "none":
+        return Backbone(nn.Sequential(OrderedDict(pixels=nn.Identity())), (0.0,), (1.0,))
+    builder = _build_timm if network.library == "timm" else _build_torchvision
+    try:
+        backbone = builder(network, weights)
+    except UserError:
+        raise
+    except Exception as error:  # a foreign file can fail in any of the loaders' ways
+        if weights is None:
+            raise
+        raise UserError(
+            f"{weights.name} does not hold weights for {network.title}: expected its state dict "
+            f"as a .safetensors or .pth file ({str(error).splitlines()[0][:200]})."
+        ) from error
+    backbone.model.eval().requires_grad_(False)
+    return backbone
+
+
+def _is_resizable(network: Network) -> bool:
+    import timm
+
+    name = network.name.removeprefix(TIMM_PREFIX)
+    return bool(timm.models.is_model_in_modules(name, _RESIZABLE_FAMILIES))
+
+
+def _build_timm(network: Network, weights: Path | None) -> Backbone:
+    import timm
+
+    config = timm_config(network)
+    options = {"dynamic_img_size": True, "dynamic_img_pad": True} if _is_resizable(network) else {}
+    model = timm.create_model(
+        network.name.removeprefix(TIMM_PREFIX),
+        pretrained=weights is not None,
+        pretrained_cfg_overlay={"file": str(weights), "custom_load": False} if weights else None,
+        num_classes=0,
+        **options,  # type: ignore[arg-type]
+    )
+    return Backbone(model, config.mean, config.std)
+
+
+def _build_torchvision(network: Network, weights: Path | None) -> Backbone:
+    from safetensors.torch import load_file
+    from torchvision.models import get_model
+
+    model = get_model(network.name, **_TORCHVISION_OPTIONS.get(network.name, {}))
+    if weights is None:
+        return Backbone(model)
+    is_safetensors = weights.suffix == ".safetensors"
+    saved = load_file(weights) if is_safetensors else torch.load(weights, "cpu", weights_only=True)
+    # torchvision's own DenseNet file says "norm.1" where its model says "norm1".
+    saved = {re.sub(r"(denselayer\d+\.[a-z]+)\.(\d)", r"\1\2", k): v for k, v in saved.items()}
+    state = model.state_dict()
+    for key in state:
+        if not key.startswith(_TORCHVISION_HEADS) and not key.endswith("num_batches_tracked"):
+            if key not in saved:
+                raise ValueError(f"it lacks {key}")
+            state[key] = saved[key]
+    model.load_state_dict(state)
+    return Backbone(model)

@@ -1,0 +1,97 @@
+"""Find a network's weights, downloading them once if need be. They are never made up."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cnnlda_app.catalogue import TIMM_PREFIX, Network
+from cnnlda_app.errors import UserError, unknown_name
+from cnnlda_app.progress import Progress
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A file of weights and where it came from."""
+
+    path: Path
+    source: str
+    sha256: str
+
+
+def find_weights(network: Network, local_file: str | None, progress: Progress) -> Weights | None:
+    """The user's file, or else the published weights. None for a network that has none."""
+    if network.library == "none":
+        return None
+    if local_file:
+        path = Path(local_file).expanduser()
+        if not path.is_file():
+            raise UserError(f"There is no weights file at {path}.")
+        source = path.name
+    elif network.hub_copy:
+        path, source = _from_hub(network, network.hub_copy, None, progress)
+    elif network.library == "timm":
+        config = timm_config(network)
+        if not config.hf_hub_id:
+            raise UserError(f"{network.name} has no published weights. Give a weights file.")
+        path, source = _from_hub(network, config.hf_hub_id, config.hf_hub_filename, progress)
+    else:
+        path, source = _from_torchvision(network, progress)
+    with path.open("rb") as file:
+        return Weights(path, source, hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def timm_config(network: Network) -> Any:
+    """timm's description of a model's preprocessing and weights."""
+    import timm
+
+    name = network.name.removeprefix(TIMM_PREFIX)
+    try:
+        config = timm.get_pretrained_cfg(name)
+    except RuntimeError:  # an unknown tag
+        config = None
+    if config is None:
+        known = [*timm.list_models(), *timm.list_pretrained()]
+        raise unknown_name("network", network.name, [TIMM_PREFIX + name for name in known])
+    return config
+
+
+def _from_hub(
+    network: Network, repository: str, name: str | None, progress: Progress
+) -> tuple[Path, str]:
+    import huggingface_hub
+
+    name = name or "model.safetensors"
+    address = f"https://huggingface.co/{repository}/resolve/main/{name}"
+    path = huggingface_hub.try_to_load_from_cache(repository, name)
+    if not isinstance(path, str):
+        progress(f"Downloading the weights of {network.title}")
+        try:
+            path = huggingface_hub.hf_hub_download(repository, name)
+        except Exception as error:  # the hub's client raises its transport's errors too
+            raise _out_of_reach(network, address) from error
+    return Path(path), address
+
+
+def _from_torchvision(network: Network, progress: Progress) -> tuple[Path, str]:
+    import torch
+    from torchvision.models import get_model_weights
+
+    address = get_model_weights(network.name)["IMAGENET1K_V1"].url
+    path = Path(torch.hub.get_dir(), "checkpoints", address.rpartition("/")[2])
+    if not path.exists():
+        progress(f"Downloading the weights of {network.title}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            checksum = path.stem.rpartition("-")[2]
+            torch.hub.download_url_to_file(address, str(path), checksum, progress=False)
+        except (OSError, RuntimeError) as error:
+            raise _out_of_reach(network, address) from error
+    return path, address
+
+
+def _out_of_reach(network: Network, address: str) -> UserError:
+    return UserError(
+        f"The weights of {network.title} could not be downloaded from {address}. Check the "
+        "connection, or fetch that file elsewhere and give it as the weights file (--weights)."
+    )

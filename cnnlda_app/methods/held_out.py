@@ -1,0 +1,76 @@
+"""Exact out-of-fold coordinates for many ridges, from one eigendecomposition and no refit.
+
+With the hat matrix H and residuals R = Y - HY of the whole fit, leaving out the rows S gives
+them the residuals (I - H_SS)⁻¹R_S, and takes R_Sᵀ(I - H_SS)⁻¹R_S from the residual sums YᵀR.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from cnnlda_app.arrays import Array, beside, eigh, on_host
+from cnnlda_app.methods.ridge import Axes, RidgeProblem, discriminant_axes
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One fold under each of L ridges, in the axes fitted without it.
+
+    Attributes:
+        rows: (m,) the training images that were left out.
+        coordinates: (L, m, K - 1) where they fall.
+        centroids: (L, K, K - 1) the class means of the other images.
+        counts: (K,) the class sizes of the other images.
+    """
+
+    rows: np.ndarray
+    coordinates: np.ndarray
+    centroids: np.ndarray
+    counts: np.ndarray
+
+
+def leave_out(
+    problem: RidgeProblem, folds: list[np.ndarray], ridges: np.ndarray
+) -> tuple[Axes, list[Fold]]:
+    """The axes of the whole fit under each ridge, and every fold left out in turn."""
+    xp = array_namespace(problem.gram)
+    size, counts = len(problem.labels), problem.counts
+    values, vectors = eigh(problem.gram)
+    values = xp.clip(values, min=0)
+
+    # H = 11ᵀ/n + P diag(weights) Pᵀ, where P holds the principal component scores.
+    def scores(rows: np.ndarray) -> Array:
+        index = beside(rows, vectors)
+        if problem.is_dual:
+            return vectors[index] * xp.sqrt(values)
+        return problem.centred[index] @ vectors
+
+    if problem.is_dual:
+        targets = problem.indicators - beside(counts / size, vectors)
+        class_scores = xp.sqrt(values)[:, None] * (vectors.T @ targets)
+    else:
+        class_scores = vectors.T @ problem.class_sums
+    root_weights = 1 / xp.sqrt(values + beside(ridges, values)[:, None])
+    weighted_classes = root_weights[:, :, None] * class_scores
+    explained = xp.astype(weighted_classes, xp.float64)
+    explained = on_host(explained.mT @ explained)
+    unexplained = _indicator_scatter(counts) - explained
+
+    results = []
+    for rows in folds:
+        weighted = scores(rows) * root_weights[:, None, :]
+        indicators = np.eye(len(counts))[problem.labels[rows]]
+        residuals = beside(indicators - counts / size, vectors) - weighted @ weighted_classes
+        complement = beside(np.eye(len(rows)) - 1 / size, vectors) - weighted @ weighted.mT
+        errors = on_host(xp.linalg.solve(complement, residuals)).astype(float)
+
+        rest = counts - indicators.sum(axis=0)
+        rest_unexplained = unexplained - on_host(residuals).astype(float).mT @ errors
+        axes = discriminant_axes(_indicator_scatter(rest) - rest_unexplained, rest)
+        results.append(Fold(rows, (indicators - errors) @ axes.scalings, axes.centroids, rest))
+    return discriminant_axes(explained, counts), results
+
+
+def _indicator_scatter(counts: np.ndarray) -> np.ndarray:
+    return np.asarray(np.diag(counts) - np.outer(counts, counts) / counts.sum())

@@ -1,0 +1,84 @@
+"""Shrinkage LDA as ridge regression on class indicators, solved in the smaller of n and p.
+
+With centred features X (n, p), indicators Y (n, K) and ridge λ, the discriminant axes lie in
+the span of C = (XᵀX + λI)⁻¹XᵀY, and follow from the K by K matrix YᵀXC alone (Hastie, Buja and
+Tibshirani's penalised discriminant analysis).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from cnnlda_app.arrays import Array, beside, on_host, solve_ridge
+
+# Squared canonical correlations closer than this to 0 are rounding error.
+_RANK_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Axes:
+    """Discriminant axes, strongest first, in units of the shrunk within-class SD.
+
+    Attributes:
+        scalings: (..., K, K - 1) from predicted indicators to coordinates.
+        centroids: (..., K, K - 1) the coordinates of the class means.
+        exists: (..., K - 1) false, with zero scalings, beyond the rank of the class means.
+    """
+
+    scalings: np.ndarray
+    centroids: np.ndarray
+    exists: np.ndarray
+
+
+class RidgeProblem:
+    """The sums over training images that every ridge shares, held on the features' device."""
+
+    def __init__(self, features: Array, labels: np.ndarray) -> None:
+        xp = array_namespace(features)
+        self.labels = labels
+        self.counts = np.bincount(labels).astype(float)
+        self.indicators = beside(np.eye(len(self.counts), dtype=np.float32)[labels], features)
+        mean = xp.astype(xp.sum(features, axis=0, dtype=xp.float64) / len(labels), features.dtype)
+        self.mean = on_host(mean).astype(float)
+        self.centred = features - mean
+        self.class_sums = (self.indicators.T @ self.centred).T
+        self.is_dual = features.shape[0] <= features.shape[1]
+        self.gram = self.centred @ self.centred.T if self.is_dual else self.centred.T @ self.centred
+
+        total = on_host(xp.linalg.diagonal(self.gram)).sum(dtype=float)
+        between = (on_host(self.class_sums).astype(float) ** 2 / self.counts).sum()
+        self._mean_eigenvalue = (total - between) / features.shape[1]
+        self._least_ridge = 16 * float(xp.finfo(features.dtype).eps) * total or 1.0
+
+    def ridge(self, shrinkage: float) -> float:
+        """The λ that gives scikit-learn's shrinkage, or the least that the precision resolves."""
+        return float(max(self._mean_eigenvalue * shrinkage / (1 - shrinkage), self._least_ridge))
+
+    def solve(self, ridge: float) -> tuple[np.ndarray, Axes]:
+        """The coefficients C, of shape (p, K), and the axes."""
+        if self.is_dual:
+            targets = self.indicators - beside(self.counts / len(self.labels), self.gram)
+            coefficients = (solve_ridge(self.gram, ridge, targets).T @ self.centred).T
+        else:
+            coefficients = solve_ridge(self.gram, ridge, self.class_sums)
+        coefficients = on_host(coefficients).astype(float)
+        explained = on_host(self.class_sums).astype(float).T @ coefficients
+        return coefficients, discriminant_axes(explained, self.counts)
+
+
+def discriminant_axes(explained: np.ndarray, counts: np.ndarray) -> Axes:
+    """The axes, from YᵀXC of shape (..., K, K) and the class sizes."""
+    root = np.sqrt(counts)
+    symmetric = (explained + explained.mT) / (2 * np.outer(root, root))
+    # The constant contrast is no axis. Push it to the end, where rounding cannot mix it in.
+    constant = np.outer(root, root) / counts.sum()
+    values, vectors = np.linalg.eigh(symmetric - constant)
+    values, vectors = values[..., :0:-1], vectors[..., :0:-1]
+
+    # An axis with eigenvalue ρ has between-class scatter ρ² and within-class scatter ρ(1 - ρ).
+    exists = values > _RANK_TOLERANCE * np.maximum(values[..., :1], _RANK_TOLERANCE)
+    values = np.clip(values, 1e-30, 1 - 1e-9)
+    lengths = exists * np.sqrt(counts.sum() / (values * (1 - values)))
+    scalings = vectors / root[:, None] * lengths[..., None, :]
+    return Axes(scalings, scalings * values[..., None, :], exists)

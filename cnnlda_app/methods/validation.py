@@ -1,0 +1,134 @@
+"""Choose shrinkage, axes and unit by grouped cross-validation inside the training images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from cnnlda_app.data.splits import draw_folds
+from cnnlda_app.centroids import class_means, log_scores, pooled_sd
+from cnnlda_app.methods.held_out import Fold, leave_out
+from cnnlda_app.methods.ridge import RidgeProblem
+
+FOLDS = 10
+FOLD_IMAGES = 256  # larger sets get more folds, of about this size
+MOST_FOLDS = 40  # of which no more than these are left out
+FALSE_AXIS_RATE = 0.01
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How one shrinkage does out of fold.
+
+    Attributes:
+        replicates: (K - 1,) the axes that separate classes better than chance.
+        unit: The within-class SD on those axes, before scaling.
+        rows: (m,) the training images that were left out.
+        coordinates: (m, axes) where they fell, scaled, and turned to match `centroids`.
+        centroids: (K, axes) of the whole fit, scaled.
+        log_scores: (m, K) the log posterior of each class, up to a constant.
+        accuracy: The share of them that went to their own class, with its `standard_error`.
+    """
+
+    shrinkage: float
+    replicates: np.ndarray
+    unit: float
+    rows: np.ndarray
+    coordinates: np.ndarray
+    centroids: np.ndarray
+    log_scores: np.ndarray
+    accuracy: float
+    standard_error: float
+
+
+def cross_validate(
+    problem: RidgeProblem, groups: np.ndarray, shrinkages: Sequence[float], *, seed: int
+) -> list[Validation]:
+    """One validation per shrinkage, or none where no class has a group to spare."""
+    count = max(FOLDS, len(groups) // FOLD_IMAGES)
+    assigned = draw_folds(problem.labels, groups, count=count, seed=seed)
+    numbers = np.unique(assigned[assigned >= 0])
+    if not len(numbers):
+        return []
+    spread_out = np.unique(np.linspace(0, len(numbers) - 1, MOST_FOLDS).round().astype(int))
+    rows = [np.flatnonzero(assigned == number) for number in numbers[spread_out]]
+    axes, folds = leave_out(problem, rows, np.array([problem.ridge(s) for s in shrinkages]))
+    return [
+        _validate(shrinkage, index, folds, axes.centroids[index], problem.labels, groups)
+        for index, shrinkage in enumerate(shrinkages)
+    ]
+
+
+def most_shrunk_of_the_best(validations: Sequence[Validation]) -> Validation:
+    """Of the settings within one standard error of the best accuracy, the most shrunk."""
+    best = max(validations, key=lambda validation: validation.accuracy)
+    as_good = [v for v in validations if v.accuracy >= best.accuracy - best.standard_error]
+    return max(as_good, key=lambda validation: validation.shrinkage)
+
+
+def _validate(
+    shrinkage: float,
+    index: int,
+    folds: list[Fold],
+    centroids: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+) -> Validation:
+    rows = np.concatenate([fold.rows for fold in folds])
+    members = np.unique(groups[rows], return_inverse=True)[1]
+    replicates = centroids.any(axis=0) & _replicating(
+        np.concatenate([fold.coordinates[index] for fold in folds]),
+        np.concatenate([fold.centroids[index][labels[fold.rows]] for fold in folds]),
+        members,
+    )
+
+    centroids = centroids[:, replicates]
+    points = np.concatenate([fold.coordinates[index][:, replicates] for fold in folds])
+    fold_points = np.split(points, np.cumsum([len(fold.rows) for fold in folds])[:-1])
+    fold_centroids = np.stack([fold.centroids[index][:, replicates] for fold in folds])
+    # Each fold has axes of its own. Turn them onto the whole fit's, which changes no distance.
+    left, _, right = np.linalg.svd(fold_centroids.mT @ (centroids * folds[0].counts[:, None]))
+    aligned = np.concatenate([p @ turn for p, turn in zip(fold_points, left @ right, strict=True)])
+    unit = pooled_sd(aligned, labels[rows]) or 1.0
+
+    scores = np.concatenate(
+        [
+            log_scores(own_points / unit, own_centroids / unit, fold.counts / fold.counts.sum())
+            for fold, own_points, own_centroids in zip(
+                folds, fold_points, fold_centroids, strict=True
+            )
+        ]
+    )
+    correct = scores.argmax(axis=1) == labels[rows]
+    surplus_by_group = np.bincount(members, correct - correct.mean())
+    return Validation(
+        shrinkage=shrinkage,
+        replicates=replicates,
+        unit=unit,
+        rows=rows,
+        coordinates=aligned / unit,
+        centroids=centroids / unit,
+        log_scores=scores,
+        accuracy=float(correct.mean()),
+        standard_error=float(np.linalg.norm(surplus_by_group) / len(rows)),
+    )
+
+
+def _replicating(points: np.ndarray, expected: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """The leading axes on which left-out groups covary with their own classes' centroids.
+
+    Axes are tested in order until one fails. One passes by a one-sided t test, either together
+    with all later axes, as in Bartlett's test, or alone. Chance varies more than t allows for:
+    by √2 together, since each pair of groups meets twice, and by up to 3 alone, since axes of
+    like strength trade places from fold to fold.
+    """
+    points, expected = class_means(points, members), class_means(expected, members)
+    freedom = max(len(points) - 1, 1)
+    covariance = (points * expected).sum(axis=0)
+    squares = (points**2).sum(axis=0) * (expected**2).sum(axis=0)
+    variance = np.maximum(squares - covariance**2, 1e-300) / freedom
+    alone = covariance / np.sqrt(variance) / 3
+    together = (np.cumsum(covariance[::-1]) / np.sqrt(2 * np.cumsum(variance[::-1])))[::-1]
+    critical = stdtrit(freedom, 1 - FALSE_AXIS_RATE / 2)
+    return np.logical_and.accumulate(np.maximum(alone, together) > critical)

@@ -1,0 +1,1 @@
+"""Run spec → features → embedding → scores → stored run, for every front end."""

@@ -1,0 +1,121 @@
+"""The features of a dataset's images: from the cache where it has them, else from the network."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from cnnlda_app.catalogue import Network
+from cnnlda_app.data.framing import Framing
+from cnnlda_app.errors import UserError
+from cnnlda_app.features.extraction import Extractor, as_float32
+from cnnlda_app.features.layers import Layer
+from cnnlda_app.features.networks import build
+from cnnlda_app.features.pooling import Grid
+from cnnlda_app.features.weights import Weights
+from cnnlda_app.progress import Progress
+from cnnlda_app.spec import Precision
+from cnnlda_app.store.datasets import Dataset
+from cnnlda_app.store.feature_cache import FeatureCache
+from cnnlda_app.store.files import fingerprint
+
+_FEATURES_VERSION = 1  # raise it when the same key would give other values
+_SHARD_BYTES = 128 << 20  # over all layers
+
+
+@dataclass(frozen=True)
+class FeatureSource:
+    """One network, with its weights, on one device."""
+
+    network: Network
+    weights: Weights | None
+    device: str
+    precision: Precision
+    cache: FeatureCache
+
+    def fill_cache(
+        self,
+        dataset: Dataset,
+        ids: pd.Index,
+        framing: Framing,
+        grids: Mapping[Layer, Grid],
+        progress: Progress,
+    ) -> None:
+        """Compute, in one pass, whatever these images lack of these layers."""
+        contents = dataset.images["content"].loc[ids].drop_duplicates()
+        keys = {layer: self._key(framing, layer, grid) for layer, grid in grids.items()}
+        lacks = {layer: self.cache.missing(key, pd.Index(contents)) for layer, key in keys.items()}
+        grids = {layer: grid for layer, grid in grids.items() if lacks[layer].any()}
+        if not grids:
+            return
+        contents = contents[np.any(list(lacks.values()), axis=0)]
+
+        stage = f"Passing images through {self.network.title}"
+        progress(stage, 0, len(contents))
+        pending: list[dict[Layer, np.ndarray]] = []
+        done = stored = 0
+
+        def store_pending() -> None:
+            nonlocal stored
+            batches, new = pending.copy(), pd.Index(contents.iloc[stored:done])
+            pending.clear()
+            stored = done
+            for layer in grids if batches else ():
+                self.cache.add(keys[layer], new, np.concatenate([b[layer] for b in batches]))
+
+        try:
+            for batch in self.extract(dataset.pixels(contents.index), framing, grids):
+                pending.append(batch)
+                done += len(next(iter(batch.values())))
+                if len(pending) * sum(values.nbytes for values in batch.values()) > _SHARD_BYTES:
+                    store_pending()
+                progress(stage, done, len(contents))
+        finally:  # a cancelled job keeps its work
+            store_pending()
+
+    def load(
+        self,
+        dataset: Dataset,
+        ids: pd.Index,
+        framing: Framing,
+        layer: Layer,
+        grid: Grid,
+        progress: Progress,
+    ) -> np.ndarray:
+        """(images, features) in float32, recomputing any that were evicted or damaged."""
+        key, contents = self._key(framing, layer, grid), pd.Index(dataset.images["content"].loc[ids])
+        if (values := self.cache.read(key, contents)) is None:
+            self.fill_cache(dataset, ids, framing, {layer: grid}, progress)
+            values = self.cache.read(key, contents)
+        if values is None:
+            raise UserError("Features left the cache while in use. Raise CNNLDA_CACHE_GB.")
+        features = as_float32(values)
+        if not np.isfinite(features.sum()):
+            raise UserError(
+                f"{layer.name} gives values that are not finite. Check the weights, and use the "
+                "precision float32."
+            )
+        return features
+
+    def extract(
+        self, images: Iterable[np.ndarray], framing: Framing, grids: Mapping[Layer, Grid]
+    ) -> Iterator[dict[Layer, np.ndarray]]:
+        """Batches of features, each framed while the one before it is in the network."""
+        backbone = build(self.network, self.weights.path if self.weights else None)
+        extractor = Extractor(
+            backbone, grids, framing, device=self.device, precision=self.precision
+        )
+        framed = map(framing.apply, images)
+        with ThreadPoolExecutor(1) as framer:
+            upcoming = framer.submit(lambda: list(islice(framed, extractor.batch_size)))
+            while batch := upcoming.result():
+                upcoming = framer.submit(lambda: list(islice(framed, extractor.batch_size)))
+                yield extractor(np.stack(batch))
+
+    def _key(self, framing: Framing, layer: Layer, grid: Grid) -> str:
+        weights = self.weights and self.weights.sha256
+        shaping = (self.network.name, weights, framing, layer.name, grid, self.precision)
+        return fingerprint(_FEATURES_VERSION, *shaping)

@@ -1,0 +1,39 @@
+"""What a reader of a run's scores should be told."""
+
+from collections.abc import Iterator, Sequence
+
+from cnnlda_app.pipeline.fitting import Fitted
+from cnnlda_app.pipeline.plan import Plan
+from cnnlda_app.text import count, some_of
+
+
+def write_notes(
+    plan: Plan, fitted: Fitted, *, untested: Sequence[str], untrained: Sequence[str]
+) -> Iterator[str]:
+    """Plain sentences, the gravest first."""
+    sample = plan.sample
+    if not fitted.model.centroids_.shape[1]:
+        if plan.spec.is_paper:
+            reason = "The features do not vary within classes, so the paper's recipe has no axes."
+        elif fitted.setting.accuracy is None:
+            reason = "No class has two training specimens, so no axis can be checked: add more."
+        else:
+            reason = "No axis separates the classes better than chance out of fold."
+        yield f"{reason} Prediction follows the class sizes, and there are no distances."
+    if sample.split_column:
+        shared = sample.specimens_on_both_sides
+        yield (
+            f"The split column “{sample.split_column}” puts {count(shared, 'specimen')} on both "
+            f"sides{', so the scores are optimistic' if shared else ''}."
+        )
+    if plan.spec.is_paper:
+        yield (
+            "The paper's recipe keeps every axis and takes its unit from the training images, so "
+            "noise can look like distance."
+        )
+    if untested:
+        yield f"Trained, but with no test images and so no held-out score: {some_of(untested)}."
+    if untrained:
+        yield f"With no training images, and so always counted as missed: {some_of(untrained)}."
+    if unlabelled := int((sample.points["split"] == "unlabelled").sum()):
+        yield f"Placed, but neither trained on nor scored: {count(unlabelled, 'unlabelled image')}."

@@ -1,0 +1,87 @@
+"""Place every image in a fitted embedding, score the test images and store the run."""
+
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import numpy as np
+import pandas as pd
+
+from cnnlda_app import __version__
+from cnnlda_app.analysis.distances import count_distances
+from cnnlda_app.analysis.scores import score
+from cnnlda_app.centroids import log_scores
+from cnnlda_app.data.relations import Kinship
+from cnnlda_app.features.pooling import coarsen
+from cnnlda_app.pipeline.fitting import Fitted
+from cnnlda_app.pipeline.notes import write_notes
+from cnnlda_app.pipeline.plan import Plan
+from cnnlda_app.progress import Progress
+from cnnlda_app.store.runs import Run, RunRecord, save_run
+
+_HISTOGRAM_BINS = 60
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "torchvision", "timm", "pillow")
+_VERSIONS = {"cnnlda": __version__} | {name: version(name) for name in _LIBRARIES}
+
+
+def finish_run(plan: Plan, fitted: Fitted, run_id: str, progress: Progress) -> Run:
+    """The stored run of a fit."""
+    sample, model, source = plan.sample, fitted.model, plan.source
+    features = source.load(
+        plan.dataset, sample.points.index, plan.framing, fitted.layer, fitted.grids[0], progress
+    )
+    coordinates = model.transform(coarsen(features, *fitted.grids))
+    predicted = log_scores(coordinates, model.centroids_, model.priors_).argmax(axis=1)
+
+    classes, test = model.classes_.tolist(), sample.test
+    is_test = sample.points.index.isin(test.index)
+    relations = plan.dataset.record.labelling.relations
+    image_kinship = Kinship.of_images(test["class"], sample.metadata[is_test], relations)
+    class_kinship = Kinship.of_classes(classes, sample.points["class"], sample.metadata, relations)
+    image_counts = count_distances(coordinates[is_test], image_kinship, source.device)
+    untrained = sorted(set(test["class"]) - set(classes))
+    scores = score(
+        points=coordinates[is_test],
+        labels=pd.Index(classes + untrained).get_indexer(pd.Index(test["class"])),
+        predicted=predicted[is_test],
+        centroids=model.centroids_,
+        centroid_counts=count_distances(model.centroids_, class_kinship, source.device),
+        image_counts=image_counts,
+    )
+
+    untested = sorted(set(classes) - set(test["class"]))
+    record = RunRecord(
+        id=run_id,
+        created=datetime.now(UTC),
+        spec=plan.spec.model_copy(update={"layer": fitted.layer.name}),
+        dataset_id=plan.dataset.record.id,
+        framing=plan.framing,
+        layer=fitted.layer,
+        grids=fitted.grids,
+        weights_source=source.weights.source if source.weights else None,
+        weights_sha256=source.weights.sha256 if source.weights else None,
+        device=source.device,
+        precision=source.precision,
+        versions=_VERSIONS,
+        setting=fitted.setting,
+        search=fitted.search,
+        classes=tuple(classes),
+        relations=relations,
+        train_images=len(sample.train),
+        test_images=len(test),
+        specimens_on_both_sides=sample.specimens_on_both_sides,
+        classes_without_held_out_score=tuple(untested),
+        scores=scores,
+        notes=tuple(write_notes(plan, fitted, untested=untested, untrained=untrained)),
+    )
+    edges, counts = image_counts.coarse(_HISTOGRAM_BINS)
+    arrays = {
+        "coordinates": coordinates.astype(np.float32),
+        "centroids": model.centroids_,
+        "priors": model.priors_,
+        "mean": model.mean_,
+        "scalings": model.scalings_.astype(np.float32),
+        "image_distance_edges": edges,
+        "image_distance_counts": counts,
+    }
+    points = sample.points.assign(predicted=model.classes_[predicted])
+    return save_run(plan.home, record, points, sample.metadata, arrays)

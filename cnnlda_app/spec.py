@@ -1,0 +1,74 @@
+"""What a run is asked to do: one frozen, validated object behind every front end."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from cnnlda_app.catalogue import METHODS, find_network
+from cnnlda_app.errors import UserError, unknown_name
+
+Fit = Literal["pad", "stretch"]
+Precision = Literal["float32", "bfloat16", "float16"]
+Side = Annotated[int, Field(ge=1, le=512)]
+
+
+class Record(BaseModel):
+    """The base of everything that is stored as JSON."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        """Build from a user's values, where None means the default; a bad one is a UserError."""
+        try:
+            return cls(**{name: value for name, value in values.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            option = f"{problem['loc'][0]}: " if problem["loc"] else ""
+            raise UserError(f"{option}{problem['msg']} (got {problem['input']!r}).") from None
+
+
+class RunSpec(Record):
+    """The options of a run. docs/reference.md explains each."""
+
+    dataset: str
+    network: str = "densenet121"
+    layer: str | None = None
+    weights: str | None = None
+    method: str = "lda"
+    preset: Literal["default", "paper"] = "default"
+    pooling: str = "auto"
+    shrinkage: Annotated[float, Field(gt=0, lt=1)] | None = None
+    input_size: tuple[Side, Side] | None = None
+    fit: Fit = "pad"
+    shifts: bool = False
+    split_column: str | None = None
+    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    device: str = "auto"
+    precision: Literal["auto"] | Precision = "auto"
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if find_network(self.network).library == "none" and self.weights:
+            raise UserError(f"“{self.network}” takes no weights.")
+        if self.method not in METHODS:
+            raise unknown_name("method", self.method, METHODS)
+        if self.pooling not in ("auto", "flatten", "global"):
+            parse_size(self.pooling, "Pooling is auto, flatten, global or a grid such as 4x8")
+        if self.is_paper and (self.shrinkage or self.pooling not in ("auto", "flatten")):
+            raise UserError("The paper's recipe has no shrinkage and no pooling: leave them out.")
+        return self
+
+    @property
+    def is_paper(self) -> bool:
+        """Whether to follow the paper's recipe in place of the defaults."""
+        return self.preset == "paper"
+
+
+def parse_size(text: str, rule: str = "A size is height x width, such as 64x128") -> tuple[int, int]:
+    """Read "64x128" as rows and columns."""
+    rows, _, columns = (part.strip() for part in text.lower().replace("×", "x").partition("x"))
+    if not (rows.isdecimal() and columns.isdecimal() and int(rows) and int(columns)):
+        raise UserError(f"{rule}, not “{text}”.")
+    return int(rows), int(columns)

@@ -1,0 +1,1 @@
+"""Datasets, runs and the feature cache on disk."""

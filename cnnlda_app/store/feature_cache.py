@@ -1,0 +1,72 @@
+"""A size-bounded cache of features, by image content and by everything that shaped them."""
+
+import contextlib
+import os
+import secrets
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cnnlda_app.store.files import atomic_file, finished
+from cnnlda_app.store.home import Home
+
+DEFAULT_GIGABYTES = 10.0
+# A shard may be evicted by another process or be damaged, which its checksum shows.
+_UNREADABLE = (FileNotFoundError, zipfile.BadZipFile, ValueError, KeyError, EOFError)
+
+
+class FeatureCache:
+    """Each key has a folder of shards, and each shard holds the features of some images."""
+
+    def __init__(self, home: Home) -> None:
+        self._root = home.root / "cache" / "features"
+
+    def missing(self, key: str, contents: pd.Index) -> np.ndarray:
+        """Which of the content ids have no features under this key."""
+        stored = [self._read(shard, "contents") for shard in finished(self._root / key, "*.npz")]
+        known = [ids.astype(str) for ids in stored if ids is not None]
+        return ~contents.isin(np.concatenate(known) if known else [])
+
+    def add(self, key: str, contents: pd.Index, values: np.ndarray) -> None:
+        """Keep a row of values for each content id."""
+        with atomic_file(self._root / key / f"{secrets.token_hex(8)}.npz", durable=False) as file:
+            np.savez(file, contents=np.array(contents, dtype="S"), values=values)
+
+    def read(self, key: str, contents: pd.Index) -> np.ndarray | None:
+        """A row for each content id, in order, or None if any is lacking."""
+        found, result = np.zeros(len(contents), bool), None
+        for shard in finished(self._root / key, "*.npz"):
+            if (ids := self._read(shard, "contents")) is None:
+                continue
+            rows = pd.Index(ids.astype(str)).get_indexer(contents)
+            wanted = (rows >= 0) & ~found
+            if wanted.any() and (values := self._read(shard, "values")) is not None:
+                if result is None:
+                    result = np.empty((len(contents), values.shape[1]), values.dtype)
+                result[wanted] = values[rows[wanted]]
+                found |= wanted
+        return result if found.all() else None
+
+    def trim(self) -> None:
+        """Drop the least recently used shards until the rest fit in `CNNLDA_CACHE_GB`."""
+        room = float(os.environ.get("CNNLDA_CACHE_GB") or DEFAULT_GIGABYTES) * 1e9
+        shards = []
+        for path in finished(self._root, "*/*.npz"):
+            with contextlib.suppress(FileNotFoundError):
+                shards.append((path.stat().st_mtime, path.stat().st_size, path))
+        for _, size, path in sorted(shards, reverse=True):
+            room -= size
+            if room < 0:
+                path.unlink(missing_ok=True)
+
+    @staticmethod
+    def _read(shard: Path, name: str) -> np.ndarray | None:
+        try:
+            os.utime(shard)
+            with shard.open("rb") as file, np.load(file) as arrays:
+                return np.asarray(arrays[name])
+        except _UNREADABLE:
+            shard.unlink(missing_ok=True)
+            return None

@@ -1,0 +1,68 @@
+"""Writes that either happen whole or not at all."""
+
+import contextlib
+import hashlib
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from pydantic import BaseModel
+
+_UNFINISHED = ".unfinished-"
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
+    """A file that replaces `path` once closed. If durable, it outlasts a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = _draft_beside(path)
+    try:
+        with draft.open("wb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """A folder that becomes `path` once filled, unless another process made that first."""
+    draft = _draft_beside(path)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        try:
+            draft.rename(path)
+        except OSError:
+            if not path.is_dir():
+                raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_record(path: Path, record: BaseModel, *, durable: bool = True) -> None:
+    """Store a record as JSON."""
+    with atomic_file(path, durable=durable) as file:
+        file.write(record.model_dump_json(indent=1).encode())
+
+
+def finished(folder: Path, pattern: str) -> list[Path]:
+    """The paths that match, less those still being written."""
+    return sorted(path for path in folder.glob(pattern) if _UNFINISHED not in str(path))
+
+
+def fingerprint(*values: Any) -> str:
+    """A short, stable name for values that JSON can hold, records included."""
+    text = json.dumps(values, sort_keys=True, default=lambda record: record.model_dump())
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _draft_beside(path: Path) -> Path:
+    return path.with_name(_UNFINISHED + secrets.token_hex(8))

@@ -1,0 +1,40 @@
+"""Decoded images, packed many to a file so that reading one costs next to nothing."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cnnlda_app.data.images import content_id
+from cnnlda_app.store.files import atomic_file
+
+COLUMNS = ["content", "pack", "offset", "height", "width", "channels"]
+_PACK_BYTES = 32 << 20
+
+
+def write_pixels(folder: Path, images: Iterable[np.ndarray]) -> pd.DataFrame:
+    """Store images, and return a row of `COLUMNS` for each."""
+    rows: list[tuple[object, ...]] = []
+    pending = iter(images)
+    while True:
+        name, pack = secrets.token_hex(8), bytearray()
+        for pixels in pending:
+            rows.append((content_id(pixels), name, len(pack), *pixels.shape))
+            pack += pixels.tobytes()
+            if len(pack) >= _PACK_BYTES:
+                break
+        if not pack:
+            return pd.DataFrame(rows, columns=COLUMNS)
+        with atomic_file(folder / "pixels" / f"{name}.npy") as file:
+            np.save(file, np.frombuffer(pack, np.uint8))
+
+
+def read_pixels(folder: Path, rows: pd.DataFrame) -> Iterator[np.ndarray]:
+    """The (height, width, channels) pixels of each row, in order."""
+    opened, pack = None, np.empty(0, np.uint8)
+    for name, offset, *shape in zip(*(rows[c].tolist() for c in COLUMNS[1:]), strict=True):
+        if name != opened:
+            opened, pack = name, np.asarray(np.load(folder / "pixels" / f"{name}.npy", "r"))
+        yield pack[offset : offset + shape[0] * shape[1] * shape[2]].reshape(shape)
