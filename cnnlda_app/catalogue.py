@@ -58,7 +58,7 @@ NETWORKS = {
     network.name: network
     for network in (
         _torchvision(
-            "densenet121", "DenseNet-121", "features.transition1", "timm/densenet121.tv_in1k"
+            "densenet121", "DenseNet-121", "features.denseblock2", "timm/densenet121.tv_in1k"
         ),
         _torchvision("googlenet", "GoogLeNet", "inception3b"),
         _torchvision("mnasnet1_0", "MnasNet 1.0", "layers.9.2"),

@@ -20,3 +20,14 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> UserError:
         return UserError(f"{message} Did you mean “{nearest[0]}”?")
     listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
     return UserError(f"{message} Choose from: {listed}." if names else message)
+
+
+def explain(error: BaseException) -> str | None:
+    """The message for an error that the user can mend, or None for a bug."""
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return "There is not enough memory. Pool to a coarser grid, or use a smaller input size."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
+    return None

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from cnnlda_app.catalogue import METHODS, find_network
 from cnnlda_app.errors import UserError, unknown_name
@@ -48,6 +48,11 @@ class RunSpec(Record):
     device: str = "auto"
     precision: Literal["auto"] | Precision = "auto"
 
+    @field_validator("input_size", mode="before")
+    @classmethod
+    def _read_size(cls, size: Any) -> Any:
+        return parse_size(size) if isinstance(size, str) else size
+
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
         if find_network(self.network).library == "none" and self.weights:
@@ -66,7 +71,9 @@ class RunSpec(Record):
         return self.preset == "paper"
 
 
-def parse_size(text: str, rule: str = "A size is height x width, such as 64x128") -> tuple[int, int]:
+def parse_size(
+    text: str, rule: str = "A size is height x width, such as 64x128"
+) -> tuple[int, int]:
     """Read "64x128" as rows and columns."""
     rows, _, columns = (part.strip() for part in text.lower().replace("×", "x").partition("x"))
     if not (rows.isdecimal() and columns.isdecimal() and int(rows) and int(columns)):

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """"1 image", "2,468 images"."""
+    """ "1 image", "2,468 images"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:
-    """"a, b, c and 4 more"."""
+    """ "a, b, c and 4 more"."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
 
@@ -18,4 +18,10 @@ def figure(value: float | None) -> str:
     """A score to three decimals, or fewer when it is large; a dash where there is none."""
     if value is None:
         return "–"
-    return f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}" if abs(value) < 1e5 else f"{value:.2e}"
+    return (
+        f"{value:.3f}"
+        if abs(value) < 10
+        else f"{value:.1f}"
+        if abs(value) < 1e5
+        else f"{value:.2e}"
+    )

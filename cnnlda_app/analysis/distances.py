@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -40,12 +41,6 @@ class DistanceCounts:
         missed = 1 - np.cumsum(near_counts) / near_counts.sum()
         mistaken = np.cumsum(far_counts) / far_counts.sum()
         return float((missed + mistaken).min())
-
-    def coarse(self, bins: int) -> tuple[np.ndarray, np.ndarray]:
-        """Even edges (bins + 1,) from zero, and the counts (relations, bins) between them."""
-        edges = np.linspace(0, self.distances.max(initial=0) or 1, bins + 1)
-        counts = [np.histogram(self.distances, edges, weights=row)[0] for row in self.counts]
-        return edges, np.array(counts)
 
 
 def count_distances(points: np.ndarray, kinship: Kinship, device: str = "cpu") -> DistanceCounts:
@@ -88,6 +83,6 @@ def _blocks(sorted_kinds: np.ndarray) -> Iterator[tuple[int, int]]:
     """Runs of points of one kind, short enough for their pairs to fit a block."""
     step = max(1, _BLOCK_PAIRS // len(sorted_kinds))
     bounds = [0, *(np.flatnonzero(np.diff(sorted_kinds)) + 1).tolist(), len(sorted_kinds)]
-    for first, last in zip(bounds, bounds[1:], strict=False):
+    for first, last in pairwise(bounds):
         for start in range(first, last, step):
             yield start, min(start + step, last)

@@ -51,3 +51,9 @@ class Architecture(Record):
                 return layer
         kind = f"layer, at an input of {self.input_size[0]} × {self.input_size[1]} pixels,"
         raise unknown_name(kind, name, [layer.name for layer in self.blocks])
+
+
+def short_name(layer_name: str) -> str:
+    """A module path without the prefix that all of a torchvision network's layers share."""
+    rest = layer_name.removeprefix("features.")
+    return layer_name if rest[:1].isdigit() else rest

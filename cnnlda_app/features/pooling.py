@@ -48,7 +48,9 @@ def coarsen(features: np.ndarray, fine: Grid, coarse: Grid) -> np.ndarray:
 
 def describe_grid(grid: Grid, layer_grid: Grid) -> str:
     """The pooling option that gives this grid."""
-    return "global" if grid == (1, 1) else "flatten" if grid == layer_grid else "{}x{}".format(*grid)
+    return (
+        "global" if grid == (1, 1) else "flatten" if grid == layer_grid else "{}x{}".format(*grid)
+    )
 
 
 def _automatic_grids(layer: Layer, training_images: int) -> list[Grid]:

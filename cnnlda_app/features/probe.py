@@ -21,7 +21,7 @@ _CONTAINERS = (nn.Sequential, nn.ModuleList)
 def probe(network: Network, size: tuple[int, int], channels: int) -> Architecture:
     """The layers at this input size, or at the network's own if it takes no other."""
     size = fixed_size(network) or size
-    model = build(network, None).model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = build(network, None).model.to(memory_format=torch.channels_last)
     prefix_tokens = getattr(model, "num_prefix_tokens", 0)
     found: list[tuple[Layer, nn.Module]] = []
 

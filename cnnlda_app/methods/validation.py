@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from cnnlda_app.data.splits import draw_folds
 from cnnlda_app.centroids import class_means, log_scores, pooled_sd
+from cnnlda_app.data.splits import draw_folds
 from cnnlda_app.methods.held_out import Fold, leave_out
 from cnnlda_app.methods.ridge import RidgeProblem
 

@@ -53,7 +53,7 @@ class FeatureSource:
             return
         contents = contents[np.any(list(lacks.values()), axis=0)]
 
-        stage = f"Passing images through {self.network.title}"
+        stage = f"Extracting features: {self.network.title}"
         progress(stage, 0, len(contents))
         pending: list[dict[Layer, np.ndarray]] = []
         done = stored = 0
@@ -86,7 +86,10 @@ class FeatureSource:
         progress: Progress,
     ) -> np.ndarray:
         """(images, features) in float32, recomputing any that were evicted or damaged."""
-        key, contents = self._key(framing, layer, grid), pd.Index(dataset.images["content"].loc[ids])
+        key, contents = (
+            self._key(framing, layer, grid),
+            pd.Index(dataset.images["content"].loc[ids]),
+        )
         if (values := self.cache.read(key, contents)) is None:
             self.fill_cache(dataset, ids, framing, {layer: grid}, progress)
             values = self.cache.read(key, contents)

@@ -1,4 +1,4 @@
-"""What a network is given for a dataset, and which layers it then has. Loads torch only to probe."""
+"""What a network is given for a dataset, and which layers it then has."""
 
 from cnnlda_app.catalogue import BUILTIN_DATASETS, find_network
 from cnnlda_app.data.framing import Framing, natural_size
@@ -22,7 +22,9 @@ def describe_input(home: Home, spec: RunSpec) -> tuple[Framing, Architecture]:
         shapes = images[["height", "width", "channels"]].to_numpy().tolist()
     size = spec.input_size or natural_size(
         [shape[:2] for shape in shapes],
-        least_side=min(network.least_side, _PAPER_LEAST_SIDE) if spec.is_paper else network.least_side,
+        least_side=min(network.least_side, _PAPER_LEAST_SIDE)
+        if spec.is_paper
+        else network.least_side,
         largest_area=network.largest_area,
     )
     channels = max(shape[2] for shape in shapes) if network.library == "none" else 3

@@ -70,7 +70,7 @@ def make_plan(home: Home, spec: RunSpec, progress: Progress) -> Plan:
     """Get the dataset and the weights, and settle the split, the input and the device."""
     network, device = find_network(spec.network), resolve_device(spec.device)
     dataset = open_dataset(home, spec.dataset, progress)
-    progress(f"Preparing {network.title}")
+    progress("Preparing the network")
     sample = draw_sample(dataset, spec)
     framing, architecture = describe_input(home, spec)
     precision = spec.precision

@@ -17,7 +17,9 @@ def run_layers(
 ) -> Iterator[Run]:
     """A run for each named layer, or for the spec's own, as it finishes. Stored ones are reused."""
     plan = make_plan(home, spec, progress)
-    names = dict.fromkeys(layer_names or [spec.layer or default_layer(spec, plan.architecture).name])
+    names = dict.fromkeys(
+        layer_names or [spec.layer or default_layer(spec, plan.architecture).name]
+    )
     layers = [plan.architecture.layer(name) for name in names]
     grids = {
         layer: plan.grids(layer)[0]
@@ -25,7 +27,9 @@ def run_layers(
         if not has_run(home, plan.run_id(layer.name))
     }
     try:
-        plan.source.fill_cache(plan.dataset, plan.sample.points.index, plan.framing, grids, progress)
+        plan.source.fill_cache(
+            plan.dataset, plan.sample.points.index, plan.framing, grids, progress
+        )
         for framing in plan.training_framings[1:]:
             plan.source.fill_cache(plan.dataset, plan.sample.train.index, framing, grids, progress)
         for done, layer in enumerate(layers):

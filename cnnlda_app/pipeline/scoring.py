@@ -18,7 +18,6 @@ from cnnlda_app.pipeline.plan import Plan
 from cnnlda_app.progress import Progress
 from cnnlda_app.store.runs import Run, RunRecord, save_run
 
-_HISTOGRAM_BINS = 60
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "torchvision", "timm", "pillow")
 _VERSIONS = {"cnnlda": __version__} | {name: version(name) for name in _LIBRARIES}
 
@@ -37,7 +36,6 @@ def finish_run(plan: Plan, fitted: Fitted, run_id: str, progress: Progress) -> R
     relations = plan.dataset.record.labelling.relations
     image_kinship = Kinship.of_images(test["class"], sample.metadata[is_test], relations)
     class_kinship = Kinship.of_classes(classes, sample.points["class"], sample.metadata, relations)
-    image_counts = count_distances(coordinates[is_test], image_kinship, source.device)
     untrained = sorted(set(test["class"]) - set(classes))
     scores = score(
         points=coordinates[is_test],
@@ -45,7 +43,7 @@ def finish_run(plan: Plan, fitted: Fitted, run_id: str, progress: Progress) -> R
         predicted=predicted[is_test],
         centroids=model.centroids_,
         centroid_counts=count_distances(model.centroids_, class_kinship, source.device),
-        image_counts=image_counts,
+        image_counts=count_distances(coordinates[is_test], image_kinship, source.device),
     )
 
     untested = sorted(set(classes) - set(test["class"]))
@@ -73,15 +71,12 @@ def finish_run(plan: Plan, fitted: Fitted, run_id: str, progress: Progress) -> R
         scores=scores,
         notes=tuple(write_notes(plan, fitted, untested=untested, untrained=untrained)),
     )
-    edges, counts = image_counts.coarse(_HISTOGRAM_BINS)
     arrays = {
         "coordinates": coordinates.astype(np.float32),
         "centroids": model.centroids_,
         "priors": model.priors_,
         "mean": model.mean_,
         "scalings": model.scalings_.astype(np.float32),
-        "image_distance_edges": edges,
-        "image_distance_counts": counts,
     }
     points = sample.points.assign(predicted=model.classes_[predicted])
     return save_run(plan.home, record, points, sample.metadata, arrays)

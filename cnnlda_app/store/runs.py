@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cnnlda_app.analysis.scores import Scores
+from cnnlda_app.catalogue import find_network
 from cnnlda_app.data.framing import Framing
 from cnnlda_app.data.relations import Kinship, Relation
 from cnnlda_app.errors import UserError
@@ -19,6 +20,7 @@ from cnnlda_app.spec import Precision, Record, RunSpec
 from cnnlda_app.store.files import atomic_file, atomic_folder, finished, write_record
 from cnnlda_app.store.home import Home
 from cnnlda_app.store.tables import read_table, write_table
+from cnnlda_app.text import count
 
 _RECORD = "run.json"
 
@@ -66,6 +68,27 @@ class RunRecord(Record):
     classes_without_held_out_score: tuple[str, ...]
     scores: Scores
     notes: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        """What was run on what."""
+        network = find_network(self.spec.network)
+        layer = "" if network.library == "none" else f", {self.layer.name}"
+        return f"{self.spec.dataset}, {network.title}{layer}"
+
+    @property
+    def recipe(self) -> str:
+        """How the embedding was made, in a sentence or two."""
+        setting, (height, width) = self.setting, self.framing.size
+        pooled = {"flatten": "flattened", "global": "averaged over the image"}.get(
+            setting.pooling, f"pooled to {setting.pooling.replace('x', ' × ')}"
+        )
+        shrinkage = f"shrinkage {setting.shrinkage:.2g}" if setting.shrinkage else "no shrinkage"
+        return (
+            f"{count(setting.features, 'feature')} of {height} × {width} pixel images, {pooled}; "
+            f"{shrinkage}; {self.scores.axes} of {count(len(self.classes) - 1, 'axis', 'axes')}. "
+            f"Trained on {count(self.train_images, 'image')} and scored on {self.test_images:,}."
+        )
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""

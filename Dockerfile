@@ -1,0 +1,19 @@
+# docker build -t cnnlda .
+# docker run --rm -p 127.0.0.1:8050:8050 -v cnnlda:/data cnnlda    (add --gpus all for a GPU)
+FROM python:3.11-slim
+
+WORKDIR /opt/cnnlda
+COPY pyproject.toml requirements.txt README.md LICENSE ./
+COPY assets assets
+COPY cnnlda_app cnnlda_app
+RUN pip install --no-cache-dir --constraint requirements.txt . \
+    && useradd --create-home --uid 1000 cnnlda \
+    && install -d -o cnnlda /data
+
+USER cnnlda
+WORKDIR /data
+ENV CNNLDA_HOME=/data/home HF_HOME=/data/huggingface TORCH_HOME=/data/torch
+VOLUME /data
+EXPOSE 8050
+HEALTHCHECK CMD ["python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:8050/health')"]
+CMD ["cnnlda", "serve", "--host", "0.0.0.0", "--port", "8050", "--no-browser"]

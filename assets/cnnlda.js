@@ -1,0 +1,51 @@
+// What must happen in the browser, without a round trip.
+(() => {
+  const element = (type, props) => ({ namespace: "dash_html_components", type, props });
+
+  const arrive = () => {
+    const { pathname: path, search } = window.location;
+    window.dash_clientside.set_props("address", { data: { path, search, at: Date.now() } });
+  };
+  window.addEventListener("popstate", arrive);
+  window.addEventListener("_dashprivate_pushstate", arrive); // sent by Dash's and Mantine's links
+
+  window.dash_clientside = window.dash_clientside || {};
+  window.dash_clientside.cnnlda = {
+    goTo(link) {
+      if (link) window.history.pushState({}, "", link);
+      arrive();
+    },
+
+    // Mirror the controls and stores of web/address.py in the address, adding no history.
+    writeAddress() {
+      const address = new URL(window.location);
+      for (const { id, value } of window.dash_clientside.callback_context.inputs_list.flat()) {
+        const name = id.control || id.state;
+        if (value === null || value === undefined || value === "") address.searchParams.delete(name);
+        else address.searchParams.set(name, value);
+      }
+      window.history.replaceState(window.history.state, "", address.href.replaceAll("%2C", ","));
+      return address.search;
+    },
+
+    showPhoto(hover, photos) {
+      const point = hover?.points[0];
+      if (!point?.customdata) return [false, window.dash_clientside.no_update, []];
+      const [id, className, file] = point.customdata;
+      return [true, point.bbox, [
+        element("Img", { src: photos + id, alt: "" }),
+        element("B", { children: className || "unlabelled" }),
+        element("Span", { children: file }),
+      ]];
+    },
+  };
+
+  window.dashMantineFunctions = window.dashMantineFunctions || {};
+  window.dashMantineFunctions.layerOption = ({ option, checked }) =>
+    React.createElement(
+      "span",
+      { className: checked ? "layer-option chosen" : "layer-option" },
+      React.createElement("span", null, option.label),
+      React.createElement("small", null, option.shape),
+    );
+})();

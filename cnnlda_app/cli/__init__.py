@@ -1,0 +1,17 @@
+"""The command line. Commands import what they need when called, so that help is quick."""
+
+import sys
+from collections.abc import Sequence
+
+from cnnlda_app.cli.commands import app
+from cnnlda_app.errors import explain
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A problem that the user can mend ends it with one message."""
+    try:
+        app(arguments, prog_name="cnnlda")
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        sys.exit(f"Error: {message}")

@@ -1,0 +1,64 @@
+"""The commands: each gathers its options, calls the Python interface and prints."""
+
+from typing import Annotated, Any
+
+from typer import Option, Typer
+
+import cnnlda_app
+from cnnlda_app.cli.options import AsJson, DatasetName, NetworkName, with_run_options
+from cnnlda_app.cli.printing import print_json, print_run, print_table
+
+app = Typer(
+    help=cnnlda_app.__doc__,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+def serve(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="Else 8050, or the next that is free.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open the dashboard in a browser.")] = True,
+    scheduler: Annotated[
+        str | None, Option(help="The address of a Dask scheduler, in place of a local worker.")
+    ] = None,
+) -> None:
+    """Start the dashboard."""
+    from cnnlda_app.web.server import serve
+
+    serve(host=host, port=port, open_browser=browser, scheduler=scheduler)
+
+
+@app.command()
+@with_run_options
+def run(
+    dataset: DatasetName,
+    network: NetworkName = None,
+    layer: Annotated[str | None, Option(help="A module path; see `cnnlda layers`.")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Embed and score a dataset."""
+    record = cnnlda_app.run(dataset, network=network, layer=layer, **options).record
+    if as_json:
+        print_json(record.summary())
+    else:
+        print_run(record)
+
+
+@app.command()
+@with_run_options
+def layers(
+    dataset: DatasetName, network: NetworkName = None, as_json: AsJson = False, **options: Any
+) -> None:
+    """List a network's layers, with their shapes for a dataset's images."""
+    found = cnnlda_app.layers(dataset, network=network, **options)
+    if as_json:
+        print_json([{"layer": each.name, "shape": [each.channels, *each.grid]} for each in found])
+    else:
+        rows = [(layer.name, layer.shape, f"{layer.features:,}") for layer in found]
+        print_table(("Layer", "Channels × height × width", "Features"), rows)

@@ -1,0 +1,49 @@
+"""Results on standard output, for people or as JSON."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from cnnlda_app.text import figure
+
+if TYPE_CHECKING:
+    from cnnlda_app.store.runs import RunRecord
+
+
+def print_json(value: Any) -> None:
+    """Strict JSON, which has no NaN."""
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Columns of plain text, in which users' brackets are not markup."""
+    table = Table(box=None, pad_edge=False, show_header=any(headers))
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    Console().print(table)
+
+
+def print_run(record: "RunRecord") -> None:
+    """What was run, its scores and its notes."""
+    scores = record.scores
+    print(f"Run {record.id}: {record.title}\n{record.recipe}\n")
+    rows = [
+        ("Accuracy", figure(scores.accuracy)),
+        ("Balanced accuracy", figure(scores.balanced_accuracy)),
+        ("Within-class SD, held out", figure(scores.within_class_sd)),
+        ("Centroid shift", figure(scores.centroid_shift)),
+        ("Corrected centroid shift", figure(scores.corrected_centroid_shift)),
+    ]
+    print_table(("", ""), rows)
+    print()
+    print_table(
+        ("Confusion with other", "Centroids", "Images"),
+        [(name, figure(c.centroids), figure(c.images)) for name, c in scores.confusion.items()],
+    )
+    print("".join(f"\nNote: {note}" for note in record.notes))

@@ -1,0 +1,103 @@
+"""The heatmap of distances between centroids (the paper's Figure 1)."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+
+from cnnlda_app.figures import style
+from cnnlda_app.store.runs import Run
+
+_MOST_TICKS = 60
+_MARKED_SHARE = 0.2  # a relation that holds for more pairs than this would hide the cells
+_NEAR_TO_FAR = [[0, "#17255a"], [0.3, "#3d64ad"], [0.62, "#a3c1e3"], [1, "#fbfaf4"]]
+
+
+def centroid_heatmap(run: Run, *, by_cluster: bool = True) -> style.Figure:
+    """Dark is alike. Dots mark the pairs of each of the dataset's rarer relations."""
+    if not run.scores.axes:
+        return style.message(style.NO_AXES)
+    distances = run.centroid_distances
+    names = cluster_order(distances) if by_cluster else style.in_natural_order(distances.index)
+    labels = np.array([style.plain(name) for name in names])
+    between = squareform(distances.to_numpy(), checks=False)
+    cells = {
+        "type": "heatmap",
+        "x": labels.tolist(),
+        "y": labels.tolist(),
+        "z": style.rounded(distances.loc[names, names]),
+        "zmin": float(between.min()) if np.ptp(between) else 0,
+        "zmax": float(between.max()),
+        "colorscale": _NEAR_TO_FAR,
+        "colorbar": colour_bar("SDs"),
+        "hovertemplate": "%{y}<br>%{x}<br><b>%{z:.2f}</b> within-class SDs apart<extra></extra>",
+    }
+    return style.figure([cells, *_marks(run, names, labels)], **class_axes(names), showlegend=True)
+
+
+def cluster_order(distances: pd.DataFrame) -> list[str]:
+    """The classes as the tips of an average-linkage tree, so that alike ones are neighbours."""
+    condensed = squareform(distances.to_numpy(), checks=False)
+    tree = linkage(condensed, "average", optimal_ordering=len(distances) <= 300)
+    return distances.index[leaves_list(tree)].tolist()
+
+
+def class_axes(names: list[str]) -> dict[str, Any]:
+    """Both axes of a square table of classes, whose names never pass for numbers or dates."""
+    ticks: dict[str, Any] = {
+        "type": "category",
+        "tickvals": [style.plain(name) for name in names],
+        "ticktext": [style.plain(name, 24) for name in names],
+        "tickfont": {"size": 10 if len(names) <= 24 else 8.5},
+        "ticks": "",
+        "showticklabels": len(names) <= _MOST_TICKS,
+        "showgrid": False,
+        "constrain": "domain",
+    }
+    span = [-0.5, len(names) - 0.5]
+    is_short = max(map(len, names)) <= 2
+    return {
+        "xaxis": style.axis(**ticks, range=span, tickangle=0 if is_short else -90),
+        "yaxis": style.axis(**ticks, range=span[::-1], scaleanchor="x"),
+    }
+
+
+def colour_bar(title: str) -> dict[str, Any]:
+    """A slim bar above a square table, which leaves the width to the cells."""
+    place = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom", "ypad": 2}
+    look = {"thickness": 7, "len": 0.6, "outlinewidth": 0, "tickfont": {"size": 9}, "nticks": 6}
+    return {
+        "title": {"text": f"{title}\u2003", "side": "right", "font": {"size": 10}},
+        **place,
+        **look,
+    }
+
+
+def _marks(run: Run, names: list[str], labels: np.ndarray) -> list[dict[str, Any]]:
+    kinship = run.class_kinship(pd.Index(names))
+    positions = np.arange(len(names))
+    relation = kinship.between(positions[:, None], positions[None, :])
+    colours = style.relation_colours(kinship.names)
+    marks = []
+    for code, name in list(enumerate(kinship.names))[1:-1]:
+        rows, columns = np.nonzero(relation == code)
+        if 0 < len(rows) <= max(_MARKED_SHARE * relation.size, len(names)):
+            size = float(np.clip(220 / len(names), 2, 10))
+            marks.append(
+                {
+                    "type": style.scatter_type(len(rows)),
+                    "mode": "markers",
+                    "name": style.plain(name),
+                    "x": labels[columns].tolist(),
+                    "y": labels[rows].tolist(),
+                    "marker": {
+                        "color": colours[name],
+                        "size": size,
+                        "line": {"color": "white", "width": 1},
+                    },
+                    "hoverinfo": "skip",
+                }
+            )
+    return marks

@@ -1,0 +1,1 @@
+"""Long work for the dashboard: records on disk, a queue, and a warm Dask worker."""

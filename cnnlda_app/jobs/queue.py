@@ -1,0 +1,115 @@
+"""The server's queue of jobs, which hands them to the worker in order."""
+
+import secrets
+import shutil
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from cnnlda_app.errors import explain
+from cnnlda_app.jobs import worker
+from cnnlda_app.jobs.cluster import connect
+from cnnlda_app.jobs.records import Job, list_jobs, read_job, request_cancel, write_job
+from cnnlda_app.store.home import Home
+
+_KEPT_SECONDS = 30 * 24 * 3600
+_WORKER_DIED = (
+    "The worker stopped unexpectedly, perhaps for lack of memory. A new one is starting: run "
+    "again, and finished work will be reused."
+)
+_SERVER_STOPPED = "The server stopped before this was done. Run again: finished work is reused."
+
+
+class JobQueue:
+    """Jobs wait here and not on the worker, so that its death costs only the running one."""
+
+    def __init__(self, home: Home, scheduler: str | None = None) -> None:
+        self.home = home
+        self._id = secrets.token_hex(6)
+        self._alive = self._server_lock(self._id)
+        self._alive.acquire()
+        self._settle_old_jobs()
+        self._lock = threading.Lock()
+        self._waiting: dict[str, Future[None]] = {}
+        self._dispatcher = ThreadPoolExecutor(1, "jobs")
+        self._client = self._dispatcher.submit(connect, scheduler)
+        if scheduler:
+            self._client.result()
+        self.device: str | None = None  # known once the worker is warm
+        self._dispatcher.submit(self._warm_up)
+
+    def submit(self, task: str, arguments: dict[str, Any], *, title: str, page: str) -> Job:
+        """Queue a call of the task named "module:function"."""
+        job = Job(
+            id=secrets.token_hex(6),
+            title=title,
+            page=page,
+            task=task,
+            arguments=arguments,
+            server=self._id,
+            created=time.time(),
+        )
+        with self._lock:
+            write_job(self.home, job)
+            self._waiting[job.id] = self._dispatcher.submit(self._dispatch, job.id)
+        return job
+
+    def ask(self, task: str, **arguments: Any) -> Any:
+        """Call a quick task beside any running job, and wait for its answer."""
+        client = self._client.result()
+        return client.submit(worker.answer, task, arguments, pure=False).result(timeout=120)
+
+    def cancel(self, job_id: str) -> None:
+        """Drop a job that waits, or ask a running one to stop after its present step."""
+        job = read_job(self.home, job_id)
+        request_cancel(self.home, job_id)
+        with self._lock:
+            if job_id in self._waiting and self._waiting[job_id].cancel():
+                del self._waiting[job_id]
+                write_job(self.home, job, state="cancelled")
+
+    def active(self) -> list[Job]:
+        """This server's running and waiting jobs, in order."""
+        with self._lock:
+            jobs = [read_job(self.home, job_id) for job_id in self._waiting]
+        return [job for job in jobs if job.is_active]
+
+    def close(self) -> None:
+        """Stop the jobs and any local worker."""
+        for job in self.active():
+            self.cancel(job.id)
+        self._dispatcher.shutdown(wait=False)
+        if self._client.exception() is None:
+            self._client.result().close()
+        self._alive.release()
+
+    def _warm_up(self) -> None:
+        self.device = self.ask("cnnlda_app.pipeline.tasks:warm_up")
+
+    def _dispatch(self, job_id: str) -> None:
+        try:
+            self._client.result().submit(worker.perform, self.home, job_id, pure=False).result()
+        except Exception as error:
+            job = read_job(self.home, job_id)
+            write_job(self.home, job, state="failed", error=explain(error) or _WORKER_DIED)
+        finally:
+            with self._lock:
+                del self._waiting[job_id]
+
+    def _settle_old_jobs(self) -> None:
+        """Fail the jobs of servers that are gone, and forget old ones."""
+        for job in list_jobs(self.home):
+            if job.is_active:
+                try:
+                    with self._server_lock(job.server).acquire(blocking=False):
+                        write_job(self.home, job, state="failed", error=_SERVER_STOPPED)
+                except Timeout:
+                    continue
+            elif time.time() - job.created > _KEPT_SECONDS:
+                shutil.rmtree(self.home.entry("jobs", job.id), ignore_errors=True)
+
+    def _server_lock(self, server_id: str) -> FileLock:
+        return FileLock(self.home.entry("servers", server_id), thread_local=False)

@@ -1,0 +1,1 @@
+"""The dashboard. This process never imports torch: whatever needs it is a job."""

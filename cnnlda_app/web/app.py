@@ -1,0 +1,40 @@
+"""Put the Dash app together."""
+
+from pathlib import Path
+
+import flask
+from dash import Dash, DiskcacheManager, _dash_renderer
+
+import cnnlda_app
+from cnnlda_app.jobs.queue import JobQueue
+from cnnlda_app.web import photos, services
+from cnnlda_app.web.access import guard
+from cnnlda_app.web.shell import shell
+
+_PACKAGE = Path(cnnlda_app.__file__).parent
+# A wheel holds the assets inside the package, and a checkout beside it.
+_ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
+
+
+def create_app(queue: JobQueue, watchers: DiskcacheManager, *, token: str, host: str) -> Dash:
+    """The dashboard. Callbacks register themselves on import, so a process holds only one."""
+    _dash_renderer._set_react_version("19.2.4")  # as Mantine requires
+    server = flask.Flask(__name__, static_folder=None)
+    guard(server, token=token, host=host)
+    services.provide(server, queue)
+    server.register_blueprint(photos.routes)
+    app = Dash(
+        __name__,
+        server=server,  # type: ignore[arg-type]
+        title="cnnlda",
+        update_title="",
+        assets_folder=str(_ASSETS),
+        background_callback_manager=watchers,
+        suppress_callback_exceptions=True,
+        enable_mcp=False,
+    )
+    app.index_string = app.index_string.replace(
+        "{%favicon%}", f'<link rel="icon" href="{app.get_asset_url("logo.svg")}">'
+    ).replace("<html>", '<html lang="en">')
+    app.layout = shell()
+    return app

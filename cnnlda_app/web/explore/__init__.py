@@ -1,0 +1,1 @@
+"""The Explore page: set up a run and look into it."""

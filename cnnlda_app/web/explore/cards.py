@@ -1,0 +1,73 @@
+"""The scores, each with what it means and which way is better."""
+
+import dash_mantine_components as dmc
+from dash import Input, Output, callback, html
+from dash.development.base_component import Component
+
+from cnnlda_app.analysis.scores import Confusion, Scores
+from cnnlda_app.data.relations import OTHER
+from cnnlda_app.store.runs import Run, load_run
+from cnnlda_app.text import figure
+from cnnlda_app.web import services
+from cnnlda_app.web.address import View, control
+
+
+def score_cards(view: View, run: Run) -> Component:
+    """The cards, and menus for the two relations that confusion compares."""
+    names = list(run.scores.confusion_between)
+    menus = [
+        dmc.Text("Confusion of", size="xs", c="dimmed"),
+        view.select("near", "Nearer relation", names, names[1] if len(names) > 2 else None, w=140),
+        dmc.Text("pairs with", size="xs", c="dimmed"),
+        view.select("far", "Farther relation", names, OTHER, w=140),
+        dmc.Text("pairs", size="xs", c="dimmed"),
+    ]
+    return html.Div([html.Div(id="cards", className="cards"), dmc.Group(menus, gap=6, mt=8)])
+
+
+def _cards(scores: Scores, near: str, far: str) -> list[Component]:
+    confusion = scores.confusion_between.get(near, {}).get(far) or Confusion(
+        centroids=None, images=None
+    )
+    overlap = f"How far {near} and {far} {{}} overlap in distance, from 0 to 1. Lower is better."
+    return [
+        _card(
+            "Accuracy",
+            scores.accuracy,
+            f"balanced {figure(scores.balanced_accuracy)}",
+            "The share of held-out images put in their own class. Higher is better.",
+        ),
+        _card(
+            "Confusion, centroids", confusion.centroids, "", overlap.replace("{}", "class pairs")
+        ),
+        _card("Confusion, images", confusion.images, "", overlap.replace("{}", "image pairs")),
+        _card(
+            "Centroid shift",
+            scores.centroid_shift,
+            f"corrected {figure(scores.corrected_centroid_shift)}",
+            "Mean squared gap between training and test centroids. Lower is better.",
+        ),
+        _card(
+            "Within-class SD",
+            scores.within_class_sd,
+            "",
+            "The spread of held-out images in their class. Near 1, the unit holds.",
+        ),
+    ]
+
+
+def _card(title: str, value: float | None, aside: str, explanation: str) -> Component:
+    number = html.Div([html.B(figure(value)), html.Span(aside)], className="score")
+    return html.Div(
+        [html.H2(title), number, html.P(explanation, className="hint")], className="panel card"
+    )
+
+
+@callback(
+    Output("cards", "children"),
+    Input(control("run"), "value"),
+    Input(control("near"), "value"),
+    Input(control("far"), "value"),
+)
+def _show_cards(run_id: str, near: str, far: str) -> list[Component]:
+    return _cards(load_run(services.home(), run_id).scores, near, far)

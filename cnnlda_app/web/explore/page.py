@@ -1,0 +1,120 @@
+"""The page's frame: the form, and the job or the runs that the address names."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import Input, Output, State, callback, html, no_update
+from dash.development.base_component import Component
+
+from cnnlda_app.errors import UserError
+from cnnlda_app.figures.labels import run_labels
+from cnnlda_app.jobs.records import Job, list_jobs, read_job
+from cnnlda_app.spec import RunSpec
+from cnnlda_app.store.runs import Run, list_runs, load_run
+from cnnlda_app.web import services
+from cnnlda_app.web.address import View, control, remember, state
+from cnnlda_app.web.explore.cards import score_cards
+from cnnlda_app.web.explore.details import detail_tabs
+from cnnlda_app.web.explore.form import run_form
+from cnnlda_app.web.explore.heatmap import heatmap_panel
+from cnnlda_app.web.explore.map import map_panel
+from cnnlda_app.web.job_panel import ENDED, job_panel
+from cnnlda_app.web.widgets import notice
+
+_ADVICE = "Choose a dataset and a network, then press Run."
+
+
+@dataclass(frozen=True)
+class _Subject:
+    job: Job | None
+    runs: list[Run]
+
+
+def explore_page(view: View) -> Component:
+    """The form starts from whatever the page shows."""
+    spec, layers = RunSpec(dataset="heliconius"), []
+    try:
+        subject = _subject(view)
+        results = _results(view, subject)
+    except UserError as error:
+        subject, results = _Subject(None, []), [notice(str(error), _ADVICE)]
+    if subject.job:
+        spec, layers = RunSpec(**subject.job.arguments["spec"]), subject.job.arguments["layers"]
+    elif subject.runs:
+        spec, layers = subject.runs[0].record.spec, [run.record.layer.name for run in subject.runs]
+    return html.Div(
+        [run_form(spec, layers), html.Div(results, id="results")], className="with-form"
+    )
+
+
+def _subject(view: View) -> _Subject:
+    """What the address names, or else the latest job or run."""
+    home, job, run_ids = services.home(), None, view.ids("runs") or view.ids("run")
+    if view.text("job"):
+        job = read_job(home, view.text("job"))
+    elif not run_ids:
+        job = next((job for job in reversed(list_jobs(home)) if job.page == "explore"), None)
+        newest = list_runs(home)[:1]
+        if newest and not (job and (job.is_active or newest[0].id in job.results)):
+            job, run_ids = None, [newest[0].id]
+    if job:
+        run_ids = [] if job.is_active else list(job.results)
+    return _Subject(job, [load_run(home, run_id) for run_id in run_ids])
+
+
+def _results(view: View, subject: _Subject) -> list[Any]:
+    job, runs = subject.job, subject.runs
+    if not job and not runs:
+        return [notice("Nothing has been run yet", _ADVICE)]
+    content = [
+        remember("job", job.id if job and job.state != "done" else None),
+        remember("runs", ",".join(run.id for run in runs) or None),
+        job_panel(job) if job else None,
+    ]
+    if runs:
+        labels = dict(zip((run.id for run in runs), run_labels(runs), strict=True))
+        best = max(runs, key=lambda run: run.record.setting.accuracy or 0)
+        chooser = view.select(
+            "run",
+            "Layer shown",
+            labels,
+            best.id,
+            w=240,
+            size="sm",
+            display="block" if len(runs) > 1 else "none",
+        )
+        content += [
+            html.Div([html.Div(id="run-heading"), chooser], className="run-heading"),
+            score_cards(view, runs[0]),
+            html.Div(
+                [map_panel(view, runs), heatmap_panel(view)],
+                className="side-by-side",
+                style={"--classes": len(best.record.classes)},
+            ),
+            detail_tabs(view),
+        ]
+    return content
+
+
+@callback(
+    Output("results", "children"),
+    Input(ENDED, "data"),
+    State(state("job"), "data"),
+    prevent_initial_call=True,
+)
+def _show_outcome(ended: str | None, awaited: str | None) -> Any:
+    if not ended or ended != awaited:
+        return no_update
+    view = View(f"job={ended}")
+    return _results(view, _subject(view))
+
+
+@callback(Output("run-heading", "children"), Input(control("run"), "value"))
+def _show_heading(run_id: str) -> list[Component]:
+    record = load_run(services.home(), run_id).record
+    return [
+        html.H1(record.title),
+        html.P(record.recipe, className="hint"),
+        *(dmc.Text(note, className="note") for note in record.notes),
+    ]

@@ -1,0 +1,35 @@
+"""The scatter matrices of centroid and of image distances, for any runs."""
+
+from collections.abc import Sequence
+
+from dash import html
+from dash.development.base_component import Component
+
+from cnnlda_app.figures.labels import run_labels
+from cnnlda_app.figures.scatter_matrix import Level, scatter_matrix
+from cnnlda_app.store.runs import Run
+from cnnlda_app.web.widgets import graph, panel
+
+_MOST_RUNS = 8
+_SIDE_BY_SIDE_RUNS = 4
+
+
+def matrix_panels(runs: Sequence[Run]) -> Component:
+    """Both matrices. One run gives only its histograms."""
+    shown = runs[:_MOST_RUNS]
+    reading = "In within-class SDs. Each relation's histogram sums to one."
+    if len(shown) > 1:
+        reading += " A point is a pair, placed by its distance in two runs."
+    if len(runs) > len(shown):
+        reading += f" These are the first {_MOST_RUNS} runs of {len(runs)}."
+    height = 320 if len(shown) == 1 else max(520, 130 * len(shown))
+
+    def matrix(level: Level, title: str) -> Component:
+        figure = scatter_matrix(shown, run_labels(shown), level)
+        sampling = " Relations with many pairs are sampled evenly." * (level == "images")
+        return panel(title, reading + sampling, graph(f"{level}-matrix", height, figure))
+
+    return html.Div(
+        [matrix("centroids", "Between centroids"), matrix("images", "Between held-out images")],
+        className="side-by-side" if len(shown) <= _SIDE_BY_SIDE_RUNS else "stacked",
+    )

@@ -1,0 +1,56 @@
+"""Images for pages: as stored, or exactly as a run's network saw them."""
+
+import flask
+import numpy as np
+import pandas as pd
+from dash import get_relative_path
+
+from cnnlda_app.data.images import WORKING_SIDE, encode
+from cnnlda_app.errors import UserError
+from cnnlda_app.store.datasets import load_dataset
+from cnnlda_app.store.runs import load_run
+from cnnlda_app.web import services
+
+routes = flask.Blueprint("photos", __name__)
+_THUMBNAIL_SIDE = 192
+
+
+def photo_address(dataset_id: str, image_id: int | str = "") -> str:
+    """Where a thumbnail is served."""
+    return f"{get_relative_path('/photo')}/{dataset_id}/{image_id}"
+
+
+def input_address(run_id: str, image_id: int) -> str:
+    """Where a network's input is served."""
+    return get_relative_path(f"/input/{run_id}/{image_id}")
+
+
+@routes.get("/photo/<dataset_id>/<int:image_id>")
+def _photo(dataset_id: str, image_id: int) -> flask.Response:
+    side = WORKING_SIDE if "large" in flask.request.args else _THUMBNAIL_SIDE
+    return _picture(encode(_pixels(dataset_id, image_id), side))
+
+
+@routes.get("/input/<run_id>/<int:image_id>")
+def _input(run_id: str, image_id: int) -> flask.Response:
+    record = load_run(services.home(), run_id).record
+    framed = record.framing.apply(_pixels(record.dataset_id, image_id))
+    return _picture(encode(framed, max(framed.shape)))
+
+
+@routes.errorhandler(UserError)
+def _not_found(error: UserError) -> flask.Response:
+    return flask.Response(str(error), 404, mimetype="text/plain")
+
+
+def _pixels(dataset_id: str, image_id: int) -> np.ndarray:
+    dataset = load_dataset(services.home(), dataset_id)
+    if image_id not in dataset.images.index:
+        raise UserError("There is no such image.")
+    return next(dataset.pixels(pd.Index([image_id])))
+
+
+def _picture(png: bytes) -> flask.Response:
+    return flask.Response(
+        png, mimetype="image/png", headers={"Cache-Control": "private, max-age=86400"}
+    )

@@ -1,0 +1,71 @@
+"""Start the worker and the web server, and stop them together."""
+
+import contextlib
+import logging
+import os
+import secrets
+import signal
+import socket
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+import waitress
+
+from cnnlda_app.errors import UserError
+from cnnlda_app.jobs.queue import JobQueue
+from cnnlda_app.spec import RunSpec
+from cnnlda_app.store.datasets import list_datasets
+from cnnlda_app.store.home import Home
+from cnnlda_app.web.app import create_app
+from cnnlda_app.web.background import WatcherManager
+from cnnlda_app.web.explore.form import submit_run
+
+_USUAL_PORTS = range(8050, 8070)
+_THREADS = 16
+
+
+def serve(*, host: str, port: int | None, open_browser: bool, scheduler: str | None) -> None:
+    """Serve the dashboard until interrupted."""
+    home, token = Home.open(), os.environ.get("CNNLDA_TOKEN") or secrets.token_urlsafe(24)
+    listener = _listen(host, port)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    with contextlib.suppress(KeyboardInterrupt), _helpers(home, scheduler) as (queue, watchers):
+        if not list_datasets(home):  # a newcomer's first page fills by itself
+            submit_run(queue, RunSpec(dataset="digits-20", network="pixels"), [])
+        app = create_app(queue, watchers, token=token, host=host)
+        server = waitress.create_server(app.server, sockets=[listener], threads=_THREADS)
+
+        name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(
+            host, f"[{host}]" if ":" in host else host
+        )
+        address = f"http://{name}:{listener.getsockname()[1]}/?token={quote(token, safe='')}"
+        print(f"cnnlda is at {address}\nData is in {home.root}. Stop with Ctrl+C.", flush=True)
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        server.run()
+
+
+@contextlib.contextmanager
+def _helpers(home: Home, scheduler: str | None) -> Iterator[tuple[JobQueue, WatcherManager]]:
+    # diskcache unpickles what it reads, so its folder is private, local and used for nothing else.
+    with (
+        tempfile.TemporaryDirectory(prefix="cnnlda-") as private_folder,
+        contextlib.closing(WatcherManager(Path(private_folder))) as watchers,
+        contextlib.closing(JobQueue(home, scheduler)) as queue,
+    ):
+        yield queue, watchers
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for candidate in _USUAL_PORTS if port is None else [port]:
+        try:
+            return socket.create_server((host, candidate), family=family)
+        except OSError as error:
+            reason = error.strerror
+    raise UserError(f"Cannot listen on {host}: {reason}. Choose another --port or --host.")

@@ -1,0 +1,103 @@
+"""A real server in a process of its own, and a real browser."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from cnnlda_app.store.home import Home
+from tests.support import SHARED
+
+TOKEN = "test-token"
+expect.set_options(timeout=30_000)
+
+
+@dataclass
+class Server:
+    address: str
+    home: Home
+    process: psutil.Popen
+
+
+@contextlib.contextmanager
+def serving(folder, *options, **variables):
+    """`python app.py`, as `make run` starts it."""
+    settings = {"CNNLDA_HOME": folder, "CNNLDA_MIRROR": SHARED / "downloads", "CNNLDA_TOKEN": TOKEN}
+    settings |= {"BROWSER": "true"} | variables
+    process = psutil.Popen(
+        [sys.executable, Path(__file__).parents[2] / "app.py", "--port", "0", *options],
+        env=os.environ | {name: str(value) for name, value in settings.items()},
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    try:
+        address = process.stdout.readline().split()[-1].partition("/?")[0]
+        yield Server(address, Home.open(folder), process)
+    finally:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.terminate()
+        process.communicate(timeout=30)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("served")) as running:
+        yield running
+
+
+@pytest.fixture
+def home(server, monkeypatch):
+    """The server's home, so that a test can fill it through the Python interface."""
+    monkeypatch.setenv("CNNLDA_HOME", str(server.home.root))
+    monkeypatch.setenv("CNNLDA_MIRROR", str(SHARED / "downloads"))
+    return server.home
+
+
+@pytest.fixture(scope="session")
+def browser():
+    installed = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=next(installed, None))
+
+
+@pytest.fixture
+def page(browser, server):
+    """A page that holds the token. A script error or an outside request fails the test."""
+    context = browser.new_context(viewport={"width": 1440, "height": 900}, base_url=server.address)
+    context.request.get(f"/?token={TOKEN}")
+    page, faults = context.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
+    yield page
+    found = list(faults)
+    context.close()
+    assert not found
+
+
+def choose(page, label, *options):
+    """Pick options from the menu with this label."""
+    page.locator("input").and_(page.get_by_label(label, exact=True)).click()
+    for option in options:
+        page.get_by_role("option", name=option).first.click()
+    page.keyboard.press("Escape")
+
+
+def plotted(page, graph):
+    """The traces of a graph, once it has some."""
+    plot = f"document.querySelector('{graph} .js-plotly-plot')"
+    page.wait_for_function(f"{plot}?.data?.length")
+    return page.evaluate(f"{plot}.data")
+
+
+def screenshot(page, name):
+    """Keep a picture for the docs, if CNNLDA_SCREENSHOTS names a folder."""
+    if folder := os.environ.get("CNNLDA_SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)

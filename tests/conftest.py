@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import settings
+
+from cnnlda_app.store.home import Home
+from tests.support import SHARED, moth_collection, store
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """An empty home, and a mirror in place of the internet."""
+    monkeypatch.setenv("CNNLDA_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("CNNLDA_MIRROR", str(SHARED / "downloads"))
+    return Home.open()
+
+
+@pytest.fixture
+def moths(home):
+    return store(home, moth_collection())
+
+
+@pytest.fixture
+def extracted(monkeypatch):
+    """The size of each batch that reaches a network."""
+    from cnnlda_app.features.extraction import Extractor
+
+    sizes, extract = [], Extractor.__call__
+
+    def counting(self, images):
+        sizes.append(len(images))
+        return extract(self, images)
+
+    monkeypatch.setattr(Extractor, "__call__", counting)
+    return sizes

@@ -1,0 +1,58 @@
+"""Made-up data for tests, and the place of the real data."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cnnlda_app.data.collection import Collection, Labelling
+from cnnlda_app.data.relations import Relation
+from cnnlda_app.store.datasets import create_dataset
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the data in ../shared")
+HUES = {"red": (200, 40, 40), "rose": (200, 70, 80), "green": (40, 160, 60), "blue": (50, 70, 200)}
+
+
+def blobs(n=200, p=30, classes=4, separation=2.0, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(np.arange(n) % classes)
+    noise = rng.normal(size=(n, p)) * np.linspace(0.5, 2, p)
+    return noise + separation * rng.normal(size=(classes, p))[labels], labels
+
+
+def moth(colour, rng, size=(40, 48)):
+    """A noisy patch of colour on a pale ground."""
+    image = np.full((*size, 3), 220.0)
+    height, width = size
+    image[height // 4 : -height // 4, width // 6 : -width // 6] = colour + rng.normal(0, 10, 3)
+    return np.clip(image + rng.normal(0, 6, image.shape), 0, 255).astype(np.uint8)
+
+
+def moth_collection(specimens=12, hues=HUES, seed=0):
+    """Two views of each specimen. The first two classes are comimics."""
+    rng = np.random.default_rng(seed)
+    sizes = specimens if isinstance(specimens, dict) else dict.fromkeys(hues, specimens)
+    table = pd.DataFrame(
+        [
+            {"kind": kind, "id": f"{k}-{n}", "view": view, "split": "train" if n % 3 else "test"}
+            for k, kind in enumerate(hues)
+            for n in range(sizes[kind])
+            for view in ("dorsal", "ventral")
+        ]
+    )
+    return Collection(
+        files=[f"{row.id}_{row.view}.png" for row in table.itertuples()],
+        pixels=[moth(hues[kind], rng) for kind in table["kind"]],
+        metadata=table,
+        labelling=Labelling(
+            class_columns=("kind",),
+            specimen_column="id",
+            relations=(Relation(name="comimic", pairs=(tuple(hues)[:2],) * (len(hues) > 1)),),
+        ),
+    )
+
+
+def store(home, collection, name="moths"):
+    return create_dataset(home, name, collection, dataset_id=name)

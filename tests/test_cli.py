@@ -1,0 +1,57 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from cnnlda_app.cli import main
+
+
+def cnnlda(capsys, *arguments):
+    """The exit status or message, and standard output."""
+    with pytest.raises(SystemExit) as stop:
+        main([str(argument) for argument in arguments])
+    return stop.value.code, capsys.readouterr().out
+
+
+def test_json_is_alone_on_standard_output(moths):
+    command = [sys.executable, "-m", "cnnlda_app", "run", "moths", "--network", "pixels", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    result = json.loads(done.stdout)
+    shifts = {"centroid_shift", "corrected_centroid_shift"}
+    assert {"id", "network", "layer", "accuracy", "within_class_sd", "axes", *shifts} <= set(result)
+    assert set(result["confusion"]["comimic"]) == {"centroids", "images"}
+    assert "Fitting" in done.stderr
+
+
+def test_a_run_and_the_layers_print_for_people(moths, capsys):
+    assert "Balanced accuracy" in cnnlda(capsys, "run", "moths", "--network", "pixels")[1]
+    assert "256 × 4 × 8" in cnnlda(capsys, "layers", "heliconius")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["moth"], "Did you mean “moths”?"),
+        (["moths", "--network", "densenet"], "Did you mean “densenet121”?"),
+        (["moths", "--network", "timm/resnet-18"], "Did you mean “timm/resnet18”?"),
+        (["moths", "--layer", "transition2"], "Did you mean “features.transition2”?"),
+        (["moths", "--split-column", "Split"], "Did you mean “split”?"),
+        (["moths", "--method", "magic"], "no method named"),
+        (["moths", "--device", "cuda:99"], "no device"),
+        (["moths", "--shrinkage", "2"], "shrinkage"),
+        (["moths", "--pooling", "4by8"], "grid such as 4x8"),
+        (["moths", "--weights", "absent.pth"], "no weights file"),
+        (["moths", "--preset", "paper", "--pooling", "global"], "no shrinkage and no pooling"),
+    ],
+)
+def test_a_mistake_gets_one_message(moths, capsys, arguments, message):
+    status, printed = cnnlda(capsys, "run", *arguments, "--json")
+    assert message in status
+    assert not printed
+
+
+def test_a_newer_home_is_refused(home, capsys):
+    (home.root / "cnnlda.json").write_text('{"format": 999}')
+    assert "newer cnnlda" in cnnlda(capsys, "run", "digits-20")[0]
+    assert [path.name for path in home.root.iterdir()] == ["cnnlda.json"]
