@@ -17,7 +17,7 @@ _BLOCK_PAIRS = 1 << 20
 # 4,096 to each doubling of the squared distance, which is 0.012% of the distance at most.
 _BIN_BITS = 12
 _DROPPED_BITS = 52 - _BIN_BITS
-_BINS = 32 << _BIN_BITS
+_BINS = 64 << _BIN_BITS
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def count_distances(points: np.ndarray, kinship: Kinship, device: str = "cpu") -
         return DistanceCounts(kinship.names, distances, counts.reshape(relations, -1))
 
     order = np.argsort(kinship.kinds, kind="stable")
-    centred = points[order].astype(float) - points.mean(axis=0)
+    centred = points[order].astype(float) - np.median(points, axis=0)
     squares = (centred**2).sum(axis=1, keepdims=True)
     # ‖a - b‖² = [-2a, ‖a‖², 1] · [b, 1, ‖b‖²], in one product.
     left = on_device(np.hstack([-2 * centred, squares, np.ones_like(squares)]), device)

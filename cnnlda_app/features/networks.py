@@ -4,8 +4,10 @@ import re
 from collections import OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import nn
 
 from cnnlda_app.catalogue import TIMM_PREFIX, Network
@@ -66,30 +68,39 @@ def _is_resizable(network: Network) -> bool:
     return bool(timm.models.is_model_in_modules(name, _RESIZABLE_FAMILIES))
 
 
+def _read_state(weights: Path) -> dict[str, torch.Tensor]:
+    if weights.suffix == ".safetensors":
+        return load_file(weights)
+    return torch.load(weights, "cpu", weights_only=True)
+
+
 def _build_timm(network: Network, weights: Path | None) -> Backbone:
     import timm
 
     config = timm_config(network)
-    options = {"dynamic_img_size": True, "dynamic_img_pad": True} if _is_resizable(network) else {}
-    model = timm.create_model(
-        network.name.removeprefix(TIMM_PREFIX),
-        pretrained=weights is not None,
-        pretrained_cfg_overlay={"file": str(weights), "custom_load": False} if weights else None,
-        num_classes=0,
-        **options,  # type: ignore[arg-type]
-    )
+    options: dict[str, Any] = {}
+    if _is_resizable(network):
+        options |= {"dynamic_img_size": True, "dynamic_img_pad": True}
+    if weights:
+        # timm insists on every parameter only if the head is the size that it expects.
+        saved = _read_state(weights)
+        head = config.classifier if isinstance(config.classifier, str) else config.classifier[0]
+        overlay = {"state_dict": saved, "num_classes": len(saved.get(f"{head}.weight", ()))}
+        options |= {
+            "pretrained": True,
+            "pretrained_cfg_overlay": overlay | {"custom_load": False, "label_offset": 0},
+        }
+    model = timm.create_model(network.name.removeprefix(TIMM_PREFIX), **options)
     return Backbone(model, config.mean, config.std)
 
 
 def _build_torchvision(network: Network, weights: Path | None) -> Backbone:
-    from safetensors.torch import load_file
     from torchvision.models import get_model
 
     model = get_model(network.name, **_TORCHVISION_OPTIONS.get(network.name, {}))
     if weights is None:
         return Backbone(model)
-    is_safetensors = weights.suffix == ".safetensors"
-    saved = load_file(weights) if is_safetensors else torch.load(weights, "cpu", weights_only=True)
+    saved = _read_state(weights)
     # torchvision's own DenseNet file says "norm.1" where its model says "norm1".
     saved = {re.sub(r"(denselayer\d+\.[a-z]+)\.(\d)", r"\1\2", k): v for k, v in saved.items()}
     state = model.state_dict()

@@ -22,14 +22,12 @@ def centroid_heatmap(run: Run, *, by_cluster: bool = True) -> style.Figure:
     distances = run.centroid_distances
     names = cluster_order(distances) if by_cluster else style.in_natural_order(distances.index)
     labels = np.array([style.plain(name) for name in names])
-    between = squareform(distances.to_numpy(), checks=False)
     cells = {
         "type": "heatmap",
         "x": labels.tolist(),
         "y": labels.tolist(),
         "z": style.rounded(distances.loc[names, names]),
-        "zmin": float(between.min()) if np.ptp(between) else 0,
-        "zmax": float(between.max()),
+        **colour_range(distances),
         "colorscale": _NEAR_TO_FAR,
         "colorbar": colour_bar("SDs"),
         "hovertemplate": "%{y}<br>%{x}<br><b>%{z:.2f}</b> within-class SDs apart<extra></extra>",
@@ -64,12 +62,19 @@ def class_axes(names: list[str]) -> dict[str, Any]:
     }
 
 
+def colour_range(distances: pd.DataFrame) -> dict[str, float]:
+    """From the nearest pair to Tukey's upper fence, so that a few outliers use up no contrast."""
+    least, low, high, most = np.percentile(squareform(distances, checks=False), [0, 25, 75, 100])
+    top = min(most, high + 1.5 * (high - low))
+    return {"zmin": least, "zmax": top} if top > least else {"zmin": 0, "zmax": most}
+
+
 def colour_bar(title: str) -> dict[str, Any]:
     """A slim bar above a square table, which leaves the width to the cells."""
     place = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom", "ypad": 2}
     look = {"thickness": 7, "len": 0.6, "outlinewidth": 0, "tickfont": {"size": 9}, "nticks": 6}
     return {
-        "title": {"text": f"{title}\u2003", "side": "right", "font": {"size": 10}},
+        "title": {"text": title, "side": "top", "font": {"size": 10}},
         **place,
         **look,
     }

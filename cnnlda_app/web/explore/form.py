@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import ALL, Input, Output, State, callback, ctx, html, no_update
+from dash import ALL, Input, Output, State, callback, clientside_callback, ctx, html, no_update
 from dash.development.base_component import Component
 
 from cnnlda_app.catalogue import BUILTIN_DATASETS, METHODS, NETWORKS, TIMM_PREFIX, find_network
@@ -63,8 +63,10 @@ def run_form(spec: RunSpec, layers: Sequence[str]) -> Component:
                 [html.Summary("Advanced"), dmc.Stack(_advanced(spec), gap="xs")],
                 open=bool(spec.model_dump(exclude_defaults=True).keys() - _BASIC_OPTIONS),
             ),
-            dmc.Button("Run", id="run", fullWidth=True),
-            html.Div(id="form-problem"),
+            html.Div(
+                [html.Div(id="form-problem"), dmc.Button("Run", id="run", fullWidth=True)],
+                className="form-end",
+            ),
         ],
         className="form",
     )
@@ -118,7 +120,7 @@ def _advanced(spec: RunSpec) -> list[Component]:
             step=0.05,
             placeholder="By cross-validation",
         ),
-        _text("input_size", "Input size", size, "Follows the images, or 64x128"),
+        _text("input_size", "Input size", size, "auto, or such as 64x128"),
         _select(
             "fit",
             "Other shapes",
@@ -200,6 +202,16 @@ def _architecture(spec: RunSpec) -> Architecture:
 @callback(Output(_option("timm_name"), "display"), Input(_option("network"), "value"))
 def _offer_timm_name(network: str) -> str:
     return "block" if network == TIMM_PREFIX else "none"
+
+
+# An input size belongs to its dataset, and a weights file to its network.
+for _dependent, _owner in (("input_size", "dataset"), ("weights", "network")):
+    clientside_callback(
+        "() => ''",
+        Output(_option(_dependent), "value"),
+        Input(_option(_owner), "value"),
+        prevent_initial_call=True,
+    )
 
 
 @callback(

@@ -15,7 +15,7 @@ def heatmap_panel(view: View) -> Component:
     """The heatmap, ordered by cluster or by name."""
     return panel(
         "Centroid distances",
-        "The darker the cell, the more alike the two classes look.",
+        "The darker the cell, the more alike the two classes look. Outliers pass the scale's end.",
         graph("heatmap", "var(--figure-height)"),
         controls=view.switch("order", {"cluster": "By cluster", "name": "By name"}),
     )
