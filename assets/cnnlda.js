@@ -40,6 +40,24 @@
     },
   };
 
+  window.dashAgGridComponentFunctions = {
+    Photo: ({ value }) => React.createElement("img", { src: value, alt: "", className: "grid-photo" }),
+  };
+  window.dashAgGridFunctions = {
+    gridTheme: (theme) =>
+      theme.withParams({
+        backgroundColor: "var(--surface)",
+        foregroundColor: "var(--mantine-color-text)",
+        borderColor: "var(--edge)",
+        accentColor: "var(--mantine-primary-color-filled)",
+        fontFamily: "inherit",
+        fontSize: 13,
+        headerFontSize: 12,
+        headerFontWeight: 600,
+        spacing: 6,
+      }),
+  };
+
   window.dashMantineFunctions = window.dashMantineFunctions || {};
   window.dashMantineFunctions.layerOption = ({ option, checked }) =>
     React.createElement(

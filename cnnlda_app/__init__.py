@@ -7,10 +7,13 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `cnnlda --help` and the web process start without them.
 _PUBLIC = {
-    "run": "api",
-    "run_layers": "api",
-    "layers": "api",
-    "load_run": "api",
+    "run": "api.runs",
+    "run_layers": "api.runs",
+    "layers": "api.runs",
+    "load_run": "api.runs",
+    "import_dataset": "api.datasets",
+    "datasets": "api.datasets",
+    "Dataset": "api.datasets",
     "Run": "store.runs",
     "RunSpec": "spec",
     "ShrinkageLDA": "methods.lda",

@@ -46,6 +46,7 @@ class BuiltinDataset:
     image_shapes: tuple[tuple[int, int, int], ...]  # least, median and largest, before a download
     download_megabytes: int = 0
     split_columns: tuple[str, ...] = ()
+    official_split: str | None = None
 
 
 def _torchvision(name: str, title: str, layer: str, hub_copy: str | None = None) -> Network:
@@ -78,21 +79,26 @@ NETWORKS = {
 
 METHODS = {method.name: method for method in (Method(name="lda", title="Shrinkage LDA"),)}
 
+_TWINS = (
+    "Each is split at random between two labels, such as 3 and 13, so accuracy cannot pass about "
+    "0.5 and the twins should lie together."
+)
 BUILTIN_DATASETS = {
     dataset.name: dataset
     for dataset in (
         BuiltinDataset(
             name="digits-20",
-            description="Small handwritten digits, each split at random between two labels.",
+            description="Small handwritten digits. " + _TWINS,
             credit="Alpaydin and Kaynak (1998), as shipped with scikit-learn.",
             image_shapes=((8, 8, 1),),
         ),
         BuiltinDataset(
             name="mnist-20",
-            description="MNIST, with each digit split at random between two labels.",
+            description="MNIST's handwritten digits. " + _TWINS,
             credit="MNIST: LeCun, Cortes and Burges.",
             image_shapes=((28, 28, 1),),
             download_megabytes=12,
+            official_split="split",
             split_columns=("split",),
         ),
         BuiltinDataset(

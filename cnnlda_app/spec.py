@@ -42,8 +42,11 @@ class RunSpec(Record):
     input_size: tuple[Side, Side] | None = None
     fit: Fit = "pad"
     shifts: bool = False
+    class_columns: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
     split_column: str | None = None
-    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    test_fraction: Annotated[float, Field(gt=0, lt=1)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     device: str = "auto"
     precision: Literal["auto"] | Precision = "auto"
@@ -53,6 +56,18 @@ class RunSpec(Record):
     def _read_size(cls, size: Any) -> Any:
         return parse_size(size) if isinstance(size, str) else size
 
+    @field_validator("class_columns", "only", "without", mode="before")
+    @classmethod
+    def _read_list(cls, given: Any) -> Any:
+        """One text is a list of one, and {"View": "dorsal"} is ["View=dorsal"]."""
+        if isinstance(given, dict):
+            return [
+                f"{name}={each}"
+                for name, values in given.items()
+                for each in cls._read_list(values)
+            ]
+        return given if isinstance(given, list | tuple) else [str(given)]
+
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
         if find_network(self.network).library == "none" and self.weights:
@@ -61,9 +76,18 @@ class RunSpec(Record):
             raise unknown_name("method", self.method, METHODS)
         if self.pooling not in ("auto", "flatten", "global"):
             parse_size(self.pooling, "Pooling is auto, flatten, global or a grid such as 4x8")
+        if self.split_column and self.test_fraction:
+            raise UserError("Give a split column or a share to hold out, but not both.")
         if self.is_paper and (self.shrinkage or self.pooling not in ("auto", "flatten")):
             raise UserError("The paper's recipe has no shrinkage and no pooling: leave them out.")
         return self
+
+    @property
+    def subject(self) -> str:
+        """The dataset, with any class columns and subset that the run chose."""
+        parts = [f"by {' and '.join(self.class_columns)}"] * bool(self.class_columns)
+        parts += [*self.only, *(f"not {condition}" for condition in self.without)]
+        return self.dataset + f" ({', '.join(parts)})" * bool(parts)
 
     @property
     def is_paper(self) -> bool:

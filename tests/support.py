@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
+import cnnlda_app
 from cnnlda_app.data.collection import Collection, Labelling
 from cnnlda_app.data.relations import Relation
 from cnnlda_app.store.datasets import create_dataset
@@ -49,10 +51,27 @@ def moth_collection(specimens=12, hues=HUES, seed=0):
         labelling=Labelling(
             class_columns=("kind",),
             specimen_column="id",
-            relations=(Relation(name="comimic", pairs=(tuple(hues)[:2],) * (len(hues) > 1)),),
+            relations=(Relation(name="comimic", groups=(tuple(hues)[:2],) * (len(hues) > 1)),),
         ),
     )
 
 
 def store(home, collection, name="moths"):
     return create_dataset(home, name, collection, dataset_id=name)
+
+
+def write_images(folder, names, seed=0):
+    """A different small picture under each name."""
+    rng = np.random.default_rng(seed)
+    for name in names:
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        colour = next((hue for kind, hue in HUES.items() if kind in name), (90, 90, 90))
+        Image.fromarray(moth(colour, rng)).save(path, "PNG")
+    return folder
+
+
+def imported(source, name="mine", **options):
+    """The report, and each file's class."""
+    report = cnnlda_app.import_dataset(source, name, progress=False, **options)
+    return report, cnnlda_app.Dataset(name).images.set_index("file")["class"].to_dict()

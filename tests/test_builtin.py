@@ -61,7 +61,7 @@ def test_butterflies_come_with_progress_from_an_address(home, monkeypatch):
     for column in ("Image filename", "NHM specimen number", "Species", "Subspecies", "split"):
         assert dataset.metadata[column].tolist() == expected[column].tolist()
     comimics = pd.read_csv(SHARED / "heliconius" / "comimics.csv").itertuples(index=False)
-    assert set(dataset.record.labelling.relations[0].pairs) == set(comimics)
+    assert set(dataset.record.labelling.relations[0].groups) == set(comimics)
     widths = tuple(dataset.images["width"].quantile([0, 0.5, 1]))
     assert widths == tuple(shape[1] for shape in BUILTIN_DATASETS["heliconius"].image_shapes)
 

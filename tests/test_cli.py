@@ -36,7 +36,7 @@ def test_a_run_and_the_layers_print_for_people(moths, capsys):
         (["moths", "--network", "densenet"], "Did you mean “densenet121”?"),
         (["moths", "--network", "timm/resnet-18"], "Did you mean “timm/resnet18”?"),
         (["moths", "--layer", "transition2"], "Did you mean “features.transition2”?"),
-        (["moths", "--split-column", "Split"], "Did you mean “split”?"),
+        (["moths", "--split-column", "splits"], "Did you mean “split”?"),
         (["moths", "--method", "magic"], "no method named"),
         (["moths", "--device", "cuda:99"], "no device"),
         (["moths", "--shrinkage", "2"], "shrinkage"),

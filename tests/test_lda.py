@@ -81,9 +81,12 @@ def test_single_precision_agrees_with_double(device):
 
 @pytest.mark.parametrize(("n", "p"), [(300, 280), (150, 1000), (3000, 20)])
 def test_the_unit_holds_for_new_points(n, p):
-    features, labels = blobs(n + 2000, p, classes=5, separation=0.5)
-    model = ShrinkageLDA().fit(features[:n], labels[:n])
-    assert pooled_sd(model.transform(features[n:]), labels[n:]) == pytest.approx(1, abs=0.1)
+    spreads = []
+    for seed in range(5):
+        features, labels = blobs(n + 2000, p, classes=5, separation=0.5, seed=seed)
+        model = ShrinkageLDA().fit(features[:n], labels[:n])
+        spreads.append(pooled_sd(model.transform(features[n:]), labels[n:]))
+    assert np.mean(spreads) == pytest.approx(1, abs=0.07)
 
 
 def test_noise_has_no_axes_and_follows_the_priors():
@@ -135,3 +138,13 @@ def test_distances_ignore_the_features_scale_origin_and_rotation(seed, scale, p)
     assert_allclose(
         before.transform(features)[labels == 0].mean(axis=0), before.centroids_[0], 1e-6
     )
+
+
+@pytest.mark.parametrize("separation", [1, 30])
+def test_the_unit_holds_for_a_few_points_far_apart(separation):
+    spreads = []
+    for seed in range(15):
+        features, labels = blobs(500, 200, classes=2, separation=separation, seed=seed)
+        model = ShrinkageLDA().fit(features[:15], labels[:15])
+        spreads.append(pooled_sd(model.transform(features[15:]), labels[15:]))
+    assert np.median(spreads) == pytest.approx(1, abs=0.2)

@@ -16,7 +16,7 @@ from tests.support import blobs
 from tests.test_lda import DEVICES
 
 RELATIONS = [
-    Relation(name="comimic", pairs=(("1", "0"), ("2", "absent"))),
+    Relation(name="comimic", groups=(("1", "0"), ("2", "absent"))),
     Relation(name="site", column="site"),
 ]
 

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when called, so that help is quick."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -9,6 +10,8 @@ from cnnlda_app.errors import explain
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A problem that the user can mend ends it with one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="cnnlda")
     except Exception as error:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 import cnnlda_app
+from cnnlda_app.cli import datasets
 from cnnlda_app.cli.options import AsJson, DatasetName, NetworkName, with_run_options
 from cnnlda_app.cli.printing import print_json, print_run, print_table
 
@@ -14,6 +15,10 @@ app = Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+
+
+app.command("import")(datasets.import_)
+app.add_typer(datasets.app, name="dataset")
 
 
 @app.command()

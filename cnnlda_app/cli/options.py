@@ -18,6 +18,12 @@ AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard outp
 _RUN_OPTIONS: dict[str, tuple[Any, str]] = {
     "method": (str, f"{', '.join(METHODS)}. The first is the default."),
     "preset": (str, "'paper' follows the paper's recipe in place of the defaults."),
+    "class_columns": (list[str], "Take the class from these columns, in place of the dataset's."),
+    "only": (
+        list[str],
+        "COLUMN=VALUE: use only such images. Repeat it for more values or columns.",
+    ),
+    "without": (list[str], "COLUMN=VALUE: leave such images out."),
     "split_column": (str, "A column that says train or test. Else specimens are split at random."),
     "test_fraction": (float, "The share of each class's specimens to hold out (default 0.25)."),
     "seed": (int, "Seeds the split and the folds (default 0)."),
@@ -42,7 +48,11 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
             default=None,
             annotation=Annotated[
                 kind | None,
-                Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel="Run options"),
+                Option(
+                    f"--{name.replace('_', '-').replace('columns', 'column')}",
+                    help=text,
+                    rich_help_panel="Run options",
+                ),
             ],
         )
         for name, (kind, text) in _RUN_OPTIONS.items()

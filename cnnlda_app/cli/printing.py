@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -11,7 +12,10 @@ from rich.text import Text
 from cnnlda_app.text import figure
 
 if TYPE_CHECKING:
+    from cnnlda_app.data.intake.report import ImportReport
     from cnnlda_app.store.runs import RunRecord
+
+_MOST_FINDINGS = 5
 
 
 def print_json(value: Any) -> None:
@@ -47,3 +51,16 @@ def print_run(record: "RunRecord") -> None:
         [(name, figure(c.centroids), figure(c.images)) for name, c in scores.confusion.items()],
     )
     print("".join(f"\nNote: {note}" for note in record.notes))
+
+
+def print_report(report: "ImportReport") -> None:
+    """The counts, the notes, and the first few findings of each kind."""
+    print("\n".join([report.headline + ".", *report.notes]))
+    for kind, findings in groupby(report.findings(), lambda finding: finding.kind):
+        listed = list(findings)
+        print(f"\n{kind} ({len(listed):,})")
+        print(
+            "\n".join(f"  {finding.item}: {finding.detail}" for finding in listed[:_MOST_FINDINGS])
+        )
+        if len(listed) > _MOST_FINDINGS:
+            print("  … `cnnlda dataset report` lists them all.")

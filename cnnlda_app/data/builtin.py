@@ -144,7 +144,7 @@ def _heliconius(progress: Progress) -> Collection:
             class_columns=("Species", "Subspecies"),
             specimen_column="NHM specimen number",
             relations=(
-                Relation(name="comimic", pairs=comimics),
+                Relation(name="comimic", groups=comimics),
                 Relation(name="same_species", column="Species"),
             ),
         ),

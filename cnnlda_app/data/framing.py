@@ -37,13 +37,13 @@ class Framing(Record):
 def natural_size(image_sizes: ArrayLike, *, least_side: int, largest_area: int) -> tuple[int, int]:
     """The input size for images of the given (n, 2) heights and widths.
 
-    Images of one size keep it if it is within bounds. Otherwise the median size is brought
-    within bounds and rounded to the stride of the networks.
+    A size that most images have is kept if it is within bounds. Otherwise the median size is
+    brought within bounds and rounded to the stride of the networks.
     """
     sizes = np.asarray(image_sizes)
     height, width = np.median(sizes, axis=0)
     scale = max(min(1, math.sqrt(largest_area / (height * width))), least_side / min(height, width))
-    if scale == 1 and (sizes == sizes[0]).all():
+    if scale == 1 and (sizes == (height, width)).all(axis=1).mean() > 0.5:
         return int(height), int(width)
     rows, columns = (
         min(WORKING_SIDE, STRIDE * max(1, round(side * scale / STRIDE))) for side in (height, width)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cnnlda_app.data.labels import spelling_key, tidy
 from cnnlda_app.spec import Record
 
 SAME_CLASS = "same_class"
@@ -13,11 +14,15 @@ OTHER = "other"
 
 
 class Relation(Record):
-    """Holds between images whose values in a column match, or between listed classes."""
+    """Holds between images whose values in a column match, or between classes of one group."""
 
     name: str
     column: str | None = None
-    pairs: tuple[tuple[str, str], ...] = ()
+    groups: tuple[tuple[str, ...], ...] = ()
+
+    def can_hold(self, class_names: pd.Index) -> bool:
+        """False where no group has two of these classes."""
+        return bool(self.column or np.triu(_pair_table(self.groups, class_names), 1).any())
 
 
 @dataclass(frozen=True)
@@ -49,9 +54,9 @@ class Kinship:
         rules: list[int | np.ndarray] = [0]
         for relation in relations:
             if relation.column is None:
-                rules.append(_pair_table(relation.pairs, class_names))
+                rules.append(_pair_table(relation.groups, class_names))
             else:
-                values = metadata[relation.column]
+                values = tidy(metadata[relation.column])
                 rules.append(len(columns))
                 columns.append(pd.factorize(values.mask(values == ""))[0])
         traits, kinds = np.unique(np.column_stack(columns), axis=0, return_inverse=True)
@@ -68,7 +73,7 @@ class Kinship:
     ) -> "Kinship":
         """Among the named classes. A class has a column's value if its images agree on one."""
         values = metadata[list({relation.column for relation in relations if relation.column})]
-        by_class = values.mask(values == "").groupby(classes)
+        by_class = values.apply(tidy).mask(values == "").groupby(classes)
         agreed = by_class.first().where(by_class.nunique() == 1).reindex(names).fillna("")
         return cls.of_images(pd.Series(names), agreed, relations)
 
@@ -84,10 +89,10 @@ class Kinship:
         return np.select(fits, range(len(fits)), default=len(fits))
 
 
-def _pair_table(pairs: Sequence[tuple[str, str]], class_names: pd.Index) -> np.ndarray:
+def _pair_table(groups: Sequence[Sequence[str]], class_names: pd.Index) -> np.ndarray:
     table = np.zeros((len(class_names), len(class_names)), bool)
-    codes = class_names.get_indexer(pd.Index([name for pair in pairs for name in pair]))
-    codes = codes.reshape(-1, 2)
-    first, second = codes[(codes >= 0).all(axis=1)].T
-    table[first, second] = table[second, first] = True
+    code_of = {spelling_key(name): code for code, name in enumerate(class_names)}
+    for group in groups:
+        codes = [code_of[key] for key in map(spelling_key, group) if key in code_of]
+        table[np.ix_(codes, codes)] = True
     return table

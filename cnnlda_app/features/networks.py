@@ -55,7 +55,7 @@ def build(network: Network, weights: Path | None) -> Backbone:
             raise
         raise UserError(
             f"{weights.name} does not hold weights for {network.title}: expected its state dict "
-            f"as a .safetensors or .pth file ({str(error).splitlines()[0][:200]})."
+            "as a .safetensors or .pth file."
         ) from error
     backbone.model.eval().requires_grad_(False)
     return backbone

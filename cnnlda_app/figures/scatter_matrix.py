@@ -18,7 +18,7 @@ Level = Literal["centroids", "images"]
 _COUNTED_PAIRS = 20_000  # of each relation, for histograms and correlations
 _DRAWN_POINTS = 18_000  # over all panels
 _MOST_DRAWN_PAIRS = 1000  # of each relation, in one panel
-_GAP = 0.025
+_GAP = 0.035
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ def pair_distances(runs: Sequence[Run], level: Level) -> dict[str, PairDistances
         tables = [run.centroids for run in runs]
     else:
         tables = [run.coordinates[run.points["split"] == "test"] for run in runs]
+    if len({run.record.dataset_id for run in runs}) > 1:
+        return {}
     shared = reduce(pd.Index.intersection, (table.index for table in tables))
     if len(shared) < 2:
         return {}

@@ -31,7 +31,7 @@ def category_colours(values: Iterable[str]) -> dict[str, str]:
     if len(names) <= len(_RELATION_COLOURS):
         return dict(zip(names, _RELATION_COLOURS[2::-1] + _RELATION_COLOURS[3:], strict=False))
     shades = (
-        colorsys.hls_to_rgb((0.58 + n * 0.381966) % 1, (0.42, 0.6, 0.5)[n % 3], 0.68)
+        colorsys.hls_to_rgb((0.58 + n * 0.381966) % 1, (0.47, 0.66, 0.57)[n % 3], 0.62)
         for n in range(len(names))
     )
     return {

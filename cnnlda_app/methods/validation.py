@@ -53,7 +53,9 @@ def cross_validate(
         return []
     spread_out = np.unique(np.linspace(0, len(numbers) - 1, MOST_FOLDS).round().astype(int))
     rows = [np.flatnonzero(assigned == number) for number in numbers[spread_out]]
-    axes, folds = leave_out(problem, rows, np.array([problem.ridge(s) for s in shrinkages]))
+    # A fold has fewer images, so the same shrinkage is a smaller ridge there.
+    share = 1 - np.mean([len(fold) for fold in rows]) / len(groups)
+    axes, folds = leave_out(problem, rows, share * np.array([problem.ridge(s) for s in shrinkages]))
     return [
         _validate(shrinkage, index, folds, axes.centroids[index], problem.labels, groups)
         for index, shrinkage in enumerate(shrinkages)
@@ -84,13 +86,23 @@ def _validate(
     )
 
     centroids = centroids[:, replicates]
-    points = np.concatenate([fold.coordinates[index][:, replicates] for fold in folds])
-    fold_points = np.split(points, np.cumsum([len(fold.rows) for fold in folds])[:-1])
+    fold_points = [fold.coordinates[index][:, replicates] for fold in folds]
     fold_centroids = np.stack([fold.centroids[index][:, replicates] for fold in folds])
-    # Each fold has axes of its own. Turn them onto the whole fit's, which changes no distance.
-    left, _, right = np.linalg.svd(fold_centroids.mT @ (centroids * folds[0].counts[:, None]))
-    aligned = np.concatenate([p @ turn for p, turn in zip(fold_points, left @ right, strict=True)])
-    unit = pooled_sd(aligned, labels[rows]) or 1.0
+    # Each fold has axes of its own, so points are measured from their fold's centroids and then
+    # turned onto the whole fit's axes. A centroid that lacks them is noisier, by a known factor.
+    sizes = np.bincount(labels)
+    left, _, right = np.linalg.svd(fold_centroids.mT @ (centroids * sizes[:, None]))
+    residuals = np.concatenate(
+        [
+            (points - own[labels[fold.rows]])
+            @ turn
+            * np.sqrt(fold.counts / sizes)[labels[fold.rows], None]
+            for fold, points, own, turn in zip(
+                folds, fold_points, fold_centroids, left @ right, strict=True
+            )
+        ]
+    )
+    unit = pooled_sd(residuals, labels[rows]) or 1.0
 
     scores = np.concatenate(
         [
@@ -107,7 +119,7 @@ def _validate(
         replicates=replicates,
         unit=unit,
         rows=rows,
-        coordinates=aligned / unit,
+        coordinates=(centroids[labels[rows]] + residuals) / unit,
         centroids=centroids / unit,
         log_scores=scores,
         accuracy=float(correct.mean()),

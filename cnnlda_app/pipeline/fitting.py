@@ -1,5 +1,6 @@
 """Fit an embedding to one layer. Nothing here sees a test image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +25,7 @@ class Fitted:
     search: tuple[Setting, ...]
 
 
-def fit_layer(plan: Plan, layer: Layer, progress: Progress) -> Fitted:
+def fit_layer(plan: Plan, layer: Layer, progress: Progress, step: Callable[[], None]) -> Fitted:
     """Fit each pooling, and take the one whose best out-of-fold accuracy is highest."""
     spec, train, grids = plan.spec, plan.sample.train, plan.grids(layer)
     copies = [
@@ -47,6 +48,7 @@ def fit_layer(plan: Plan, layer: Layer, progress: Progress) -> Fitted:
 
     models = {}
     for grid in grids:
+        step()
         models[grid] = ShrinkageLDA(
             0 if spec.is_paper else spec.shrinkage or "auto",
             calibrate=not spec.is_paper,

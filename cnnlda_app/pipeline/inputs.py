@@ -2,6 +2,7 @@
 
 from cnnlda_app.catalogue import BUILTIN_DATASETS, find_network
 from cnnlda_app.data.framing import Framing, natural_size
+from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Architecture, Layer
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.architectures import recall_architecture, remember_architecture
@@ -35,6 +36,10 @@ def describe_input(home: Home, spec: RunSpec) -> tuple[Framing, Architecture]:
 
         architecture = probe(network, size, channels)
         remember_architecture(home, network, size, channels, architecture)
+    if spec.input_size not in (None, architecture.input_size):
+        raise UserError(
+            "{} takes only {}x{} pixels.".format(network.title, *architecture.input_size)
+        )
     return Framing(size=architecture.input_size, fit=spec.fit, channels=channels), architecture
 
 

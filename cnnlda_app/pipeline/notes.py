@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
+from cnnlda_app.analysis.scores import Scores
 from cnnlda_app.pipeline.fitting import Fitted
 from cnnlda_app.pipeline.plan import Plan
 from cnnlda_app.text import count, some_of
 
+_SOUND_UNIT = (0.7, 1.4)
+
 
 def write_notes(
-    plan: Plan, fitted: Fitted, *, untested: Sequence[str], untrained: Sequence[str]
+    plan: Plan, fitted: Fitted, scores: Scores, *, untested: Sequence[str], untrained: Sequence[str]
 ) -> Iterator[str]:
     """Plain sentences, the gravest first."""
     sample = plan.sample
@@ -16,7 +19,7 @@ def write_notes(
         if plan.spec.is_paper:
             reason = "The features do not vary within classes, so the paper's recipe has no axes."
         elif fitted.setting.accuracy is None:
-            reason = "No class has two training specimens, so no axis can be checked: add more."
+            reason = "No class has two training specimens, so no axis can be checked."
         else:
             reason = "No axis separates the classes better than chance out of fold."
         yield f"{reason} Prediction follows the class sizes, and there are no distances."
@@ -31,6 +34,13 @@ def write_notes(
             "The paper's recipe keeps every axis and takes its unit from the training images, so "
             "noise can look like distance."
         )
+    if lost := [
+        r.name for r in plan.dataset.record.labelling.relations if r not in sample.relations
+    ]:
+        yield f"Left out, since it relates no two of this run's classes: {some_of(lost)}."
+    spread = scores.within_class_sd
+    if spread and not _SOUND_UNIT[0] <= spread <= _SOUND_UNIT[1]:
+        yield f"Held-out images have a within-class SD of {spread:.2f}, so the unit is only rough."
     if untested:
         yield f"Trained, but with no test images and so no held-out score: {some_of(untested)}."
     if untrained:

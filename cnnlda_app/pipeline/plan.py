@@ -55,7 +55,7 @@ class Plan:
         tables = (self.sample.points, self.sample.metadata)
         return fingerprint(
             __version__,
-            self.spec.model_dump(exclude={"layer", "weights", "device", "precision"}),
+            self.spec.model_dump(exclude={"dataset", "layer", "weights", "device", "precision"}),
             self.dataset.record.id,
             self.dataset.record.labelling,
             [(list(table), int(pd.util.hash_pandas_object(table).sum())) for table in tables],

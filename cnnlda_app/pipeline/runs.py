@@ -1,6 +1,7 @@
 """Make the runs of one network's layers, from one pass over the images."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from cnnlda_app.pipeline.fitting import fit_layer
 from cnnlda_app.pipeline.inputs import default_layer
@@ -20,7 +21,7 @@ def run_layers(
     names = dict.fromkeys(
         layer_names or [spec.layer or default_layer(spec, plan.architecture).name]
     )
-    layers = [plan.architecture.layer(name) for name in names]
+    layers = sorted(map(plan.architecture.layer, names), key=plan.architecture.layers.index)
     grids = {
         layer: plan.grids(layer)[0]
         for layer in layers
@@ -35,8 +36,10 @@ def run_layers(
         for done, layer in enumerate(layers):
             run_id = plan.run_id(layer.name)
             if layer in grids:
-                progress("Fitting and scoring", done, len(layers))
-                finish_run(plan, fit_layer(plan, layer, progress), run_id, progress)
+                step = partial(progress, "Fitting and scoring", done, len(layers))
+                fitted = fit_layer(plan, layer, progress, step)
+                step()
+                finish_run(plan, fitted, run_id, progress)
             yield load_run(home, run_id)
     finally:
         plan.source.cache.trim()

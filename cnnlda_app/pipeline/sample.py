@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cnnlda_app.data.labels import UNLABELLED, class_names, column, specimen_names
+from cnnlda_app.data.labels import UNLABELLED, class_names, column, meets
+from cnnlda_app.data.relations import Relation
 from cnnlda_app.data.splits import draw_test, link_groups, read_test
 from cnnlda_app.errors import UserError
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.datasets import Dataset
+
+TEST_FRACTION = 0.25
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Sample:
 
     points: pd.DataFrame
     metadata: pd.DataFrame
+    relations: tuple[Relation, ...]
     split_column: str | None
 
     @property
@@ -44,21 +48,28 @@ class Sample:
 def draw_sample(dataset: Dataset, spec: RunSpec) -> Sample:
     """Label and split a dataset's images as the spec asks."""
     labelling, metadata = dataset.record.labelling, dataset.metadata
-    points = dataset.images[["file", "content"]].copy()
-    points["class"] = class_names(metadata, labelling.class_columns)
-    points["specimen"] = specimen_names(metadata, labelling.specimen_column, points["file"])
+    classes = class_names(metadata, spec.class_columns) if spec.class_columns else dataset.classes
+    points = dataset.images[["file", "content"]].assign(
+        **{"class": classes}, specimen=dataset.specimens
+    )
     points["group"] = link_groups(points["specimen"], points["content"])
+    facts = metadata if "class" in metadata else metadata.assign(**{"class": classes})
+    is_wanted = meets(facts, spec.only).all(axis=1) & ~meets(facts, spec.without).any(axis=1)
+    is_wanted &= ~dataset.images["excluded"]
+    points, metadata = points[is_wanted], metadata[is_wanted]
 
     labelled = points[points["class"] != UNLABELLED]
-    labels, classes = pd.factorize(labelled["class"], sort=True)
-    if len(classes) < 2:
-        raise UserError(f"A run needs at least two classes, but these images have {len(classes)}.")
-    split_column = spec.split_column or labelling.official_split
+    labels, names = pd.factorize(labelled["class"], sort=True)
+    if len(names) < 2:
+        raise UserError(f"A run needs at least two classes, but these images have {len(names)}.")
+    split_column = spec.split_column or (None if spec.test_fraction else labelling.official_split)
     if split_column:
         is_test = read_test(column(metadata, split_column).loc[labelled.index])
     else:
         groups = labelled["group"].to_numpy()
-        is_test = draw_test(labels, groups, fraction=spec.test_fraction, seed=spec.seed)
+        is_test = draw_test(
+            labels, groups, fraction=spec.test_fraction or TEST_FRACTION, seed=spec.seed
+        )
     if not is_test.any():
         raise UserError(
             "No class has a second specimen, so there is nothing to test on. Add specimens, or "
@@ -68,4 +79,5 @@ def draw_sample(dataset: Dataset, spec: RunSpec) -> Sample:
         raise UserError("The training images must hold at least two classes.")
     points["split"] = "unlabelled"
     points.loc[labelled.index, "split"] = np.where(is_test, "test", "train")
-    return Sample(points, metadata, split_column)
+    relations = tuple(relation for relation in labelling.relations if relation.can_hold(names))
+    return Sample(points, metadata, relations, split_column)

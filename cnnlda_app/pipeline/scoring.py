@@ -33,7 +33,7 @@ def finish_run(plan: Plan, fitted: Fitted, run_id: str, progress: Progress) -> R
 
     classes, test = model.classes_.tolist(), sample.test
     is_test = sample.points.index.isin(test.index)
-    relations = plan.dataset.record.labelling.relations
+    relations = sample.relations
     image_kinship = Kinship.of_images(test["class"], sample.metadata[is_test], relations)
     class_kinship = Kinship.of_classes(classes, sample.points["class"], sample.metadata, relations)
     untrained = sorted(set(test["class"]) - set(classes))
@@ -69,7 +69,7 @@ def finish_run(plan: Plan, fitted: Fitted, run_id: str, progress: Progress) -> R
         specimens_on_both_sides=sample.specimens_on_both_sides,
         classes_without_held_out_score=tuple(untested),
         scores=scores,
-        notes=tuple(write_notes(plan, fitted, untested=untested, untrained=untrained)),
+        notes=tuple(write_notes(plan, fitted, scores, untested=untested, untrained=untrained)),
     )
     arrays = {
         "coordinates": coordinates.astype(np.float32),

@@ -4,19 +4,22 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from filelock import FileLock
+from pydantic import Field
 
 from cnnlda_app.catalogue import BUILTIN_DATASETS
 from cnnlda_app.data.builtin import make_builtin
 from cnnlda_app.data.collection import Collection, Labelling
+from cnnlda_app.data.labels import class_names, specimen_names
 from cnnlda_app.errors import UserError, unknown_name
 from cnnlda_app.progress import Progress, silent
 from cnnlda_app.spec import Record
-from cnnlda_app.store.files import atomic_folder, finished, write_record
+from cnnlda_app.store.files import finished, publish, scratch_folder, write_record
 from cnnlda_app.store.home import Home
 from cnnlda_app.store.pixels import read_pixels, write_pixels
 from cnnlda_app.store.tables import read_table, write_table
@@ -27,11 +30,12 @@ _RECORD = "dataset.json"
 class DatasetRecord(Record):
     """A dataset's `id` never changes. `table` names the file of its present table."""
 
-    id: str
+    id: str = Field(default_factory=lambda: secrets.token_hex(6))
     name: str
-    created: datetime
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC))
     labelling: Labelling
-    table: str
+    table: str = ""
+    reports: tuple[str, ...] = ()  # the files of its import reports, oldest first
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,23 @@ class Dataset:
     folder: Path
     images: pd.DataFrame
     metadata: pd.DataFrame
+
+    @property
+    def is_builtin(self) -> bool:
+        """Built-in datasets cannot be edited, so that their names always mean the same."""
+        return self.record.id in BUILTIN_DATASETS
+
+    @cached_property
+    def classes(self) -> pd.Series:
+        """By image id; empty for an unlabelled image."""
+        return class_names(self.metadata, self.record.labelling.class_columns)
+
+    @cached_property
+    def specimens(self) -> pd.Series:
+        """By image id."""
+        return specimen_names(
+            self.metadata, self.record.labelling.specimen_column, self.images["file"]
+        )
 
     def pixels(self, ids: pd.Index) -> Iterator[np.ndarray]:
         """The decoded images with these ids, in order."""
@@ -60,8 +81,7 @@ def load_dataset(home: Home, dataset_id: str) -> Dataset:
     folder = home.entry("datasets", dataset_id)
     if not folder.is_dir():
         raise UserError("That dataset is no longer stored.")
-    record = DatasetRecord.model_validate_json((folder / _RECORD).read_bytes())
-    return Dataset(record, folder, *_read_table(folder / record.table))
+    return _open_revision(folder, (folder / _RECORD).read_bytes())
 
 
 def open_dataset(home: Home, name: str, progress: Progress = silent) -> Dataset:
@@ -78,19 +98,52 @@ def open_dataset(home: Home, name: str, progress: Progress = silent) -> Dataset:
 
 def create_dataset(home: Home, name: str, collection: Collection, *, dataset_id: str) -> Dataset:
     """Store a collection, whole or not at all."""
-    record = DatasetRecord(
-        id=dataset_id,
-        name=name,
-        created=datetime.now(UTC),
-        labelling=collection.labelling,
-        table=f"images-{secrets.token_hex(8)}.parquet",
-    )
-    with atomic_folder(home.entry("datasets", dataset_id)) as folder:
-        images = write_pixels(folder, collection.pixels).assign(file=collection.files)
-        write_table(folder / record.table, images, collection.metadata.reset_index(drop=True))
-        write_record(folder / _RECORD, record)
-    return load_dataset(home, dataset_id)
+    with scratch_folder(home.root / "datasets") as folder:
+        images = write_pixels(folder, collection.pixels).assign(file=collection.files, original="")
+        record = DatasetRecord(id=dataset_id, name=name, labelling=collection.labelling)
+        return publish_dataset(
+            home, folder, record, images, collection.metadata.reset_index(drop=True)
+        )
 
 
-# A table's file never changes, so it can be remembered by its path.
-_read_table = lru_cache(maxsize=8)(read_table)
+def publish_dataset(
+    home: Home, folder: Path, record: DatasetRecord, images: pd.DataFrame, metadata: pd.DataFrame
+) -> Dataset:
+    """Turn a scratch folder that holds the images' pixels into a new dataset."""
+    write_revision(folder, record, images, metadata)
+    with editing_lock(home):
+        if record.id not in BUILTIN_DATASETS:
+            check_name(home, record.name)
+        publish(folder, home.entry("datasets", record.id))
+    return load_dataset(home, record.id)
+
+
+def write_revision(
+    folder: Path, record: DatasetRecord, images: pd.DataFrame, metadata: pd.DataFrame
+) -> None:
+    """Write a new table, and then the record that points to it."""
+    table = f"images-{secrets.token_hex(8)}.parquet"
+    excluded = images["excluded"].eq(True) if "excluded" in images else False
+    write_table(folder / table, images.assign(excluded=excluded), metadata)
+    write_record(folder / _RECORD, record.model_copy(update={"table": table}))
+
+
+def check_name(home: Home, name: str) -> None:
+    """Refuse a name that a new dataset cannot have."""
+    if not name or name != name.strip() or len(name) > 200 or not name.isprintable():
+        raise UserError(
+            "A dataset needs a name of 1 to 200 characters, with no space at either end."
+        )
+    if name in BUILTIN_DATASETS or name in {record.name for record in list_datasets(home)}:
+        raise UserError(f"There is a dataset named “{name}” already. Choose another name.")
+
+
+def editing_lock(home: Home) -> FileLock:
+    """Held while any dataset's name or table changes, so that no edit undoes another."""
+    return FileLock(home.root / "datasets.lock")
+
+
+@lru_cache(maxsize=16)
+def _open_revision(folder: Path, record_json: bytes) -> Dataset:
+    record = DatasetRecord.model_validate_json(record_json)
+    return Dataset(record, folder, *read_table(folder / record.table))

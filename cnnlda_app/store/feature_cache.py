@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cnnlda_app.errors import UserError
 from cnnlda_app.store.files import atomic_file, finished
 from cnnlda_app.store.home import Home
 
@@ -22,6 +23,11 @@ class FeatureCache:
 
     def __init__(self, home: Home) -> None:
         self._root = home.root / "cache" / "features"
+        size = os.environ.get("CNNLDA_CACHE_GB") or DEFAULT_GIGABYTES
+        try:
+            self._room = float(size) * 1e9
+        except ValueError:
+            raise UserError(f"CNNLDA_CACHE_GB must be a number, not “{size}”.") from None
 
     def missing(self, key: str, contents: pd.Index) -> np.ndarray:
         """Which of the content ids have no features under this key."""
@@ -51,8 +57,7 @@ class FeatureCache:
 
     def trim(self) -> None:
         """Drop the least recently used shards until the rest fit in `CNNLDA_CACHE_GB`."""
-        room = float(os.environ.get("CNNLDA_CACHE_GB") or DEFAULT_GIGABYTES) * 1e9
-        shards = []
+        room, shards = self._room, []
         for path in finished(self._root, "*/*.npz"):
             with contextlib.suppress(FileNotFoundError):
                 shards.append((path.stat().st_mtime, path.stat().st_size, path))

@@ -32,19 +32,29 @@ def atomic_file(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """A folder that becomes `path` once filled, unless another process made that first."""
-    draft = _draft_beside(path)
-    draft.mkdir(parents=True)
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A folder that listings pass over, and that is removed unless it has been renamed."""
+    scratch = _draft_beside(parent / "any")
+    scratch.mkdir(parents=True)
     try:
-        yield draft
-        try:
-            draft.rename(path)
-        except OSError:
-            if not path.is_dir():
-                raise
+        yield scratch
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def publish(scratch: Path, path: Path) -> None:
+    """Give a filled folder its name, unless another process made the same thing first."""
+    try:
+        scratch.rename(path)
+    except OSError:
+        if not path.is_dir():
+            raise
+
+
+def remove_folder(path: Path) -> None:
+    """Make a folder vanish at once, however long its files take to delete."""
+    with scratch_folder(path.parent) as scratch:
+        path.rename(scratch / path.name)
 
 
 def write_record(path: Path, record: BaseModel, *, durable: bool = True) -> None:

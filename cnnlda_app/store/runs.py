@@ -17,7 +17,7 @@ from cnnlda_app.data.relations import Kinship, Relation
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Layer
 from cnnlda_app.spec import Precision, Record, RunSpec
-from cnnlda_app.store.files import atomic_file, atomic_folder, finished, write_record
+from cnnlda_app.store.files import atomic_file, finished, publish, scratch_folder, write_record
 from cnnlda_app.store.home import Home
 from cnnlda_app.store.tables import read_table, write_table
 from cnnlda_app.text import count
@@ -74,7 +74,7 @@ class RunRecord(Record):
         """What was run on what."""
         network = find_network(self.spec.network)
         layer = "" if network.library == "none" else f", {self.layer.name}"
-        return f"{self.spec.dataset}, {network.title}{layer}"
+        return f"{self.spec.subject}, {network.title}{layer}"
 
     @property
     def recipe(self) -> str:
@@ -182,11 +182,12 @@ def save_run(
     arrays: Mapping[str, Any],
 ) -> Run:
     """Store a run, whole or not at all."""
-    with atomic_folder(home.entry("runs", record.id)) as folder:
+    with scratch_folder(home.root / "runs") as folder:
         write_table(folder / "points.parquet", points, metadata)
         with atomic_file(folder / "arrays.npz") as file:
             np.savez(file, allow_pickle=False, **arrays)
         write_record(folder / _RECORD, record)
+        publish(folder, home.entry("runs", record.id))
     return load_run(home, record.id)
 
 

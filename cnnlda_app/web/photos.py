@@ -12,7 +12,7 @@ from cnnlda_app.store.runs import load_run
 from cnnlda_app.web import services
 
 routes = flask.Blueprint("photos", __name__)
-_THUMBNAIL_SIDE = 192
+THUMBNAIL_SIDE = 192
 
 
 def photo_address(dataset_id: str, image_id: int | str = "") -> str:
@@ -27,18 +27,18 @@ def input_address(run_id: str, image_id: int) -> str:
 
 @routes.get("/photo/<dataset_id>/<int:image_id>")
 def _photo(dataset_id: str, image_id: int) -> flask.Response:
-    side = WORKING_SIDE if "large" in flask.request.args else _THUMBNAIL_SIDE
-    return _picture(encode(_pixels(dataset_id, image_id), side))
+    side = WORKING_SIDE if "large" in flask.request.args else THUMBNAIL_SIDE
+    return picture(encode(_pixels(dataset_id, image_id), side))
 
 
 @routes.get("/input/<run_id>/<int:image_id>")
 def _input(run_id: str, image_id: int) -> flask.Response:
     record = load_run(services.home(), run_id).record
     framed = record.framing.apply(_pixels(record.dataset_id, image_id))
-    return _picture(encode(framed, max(framed.shape)))
+    return picture(encode(framed, max(framed.shape)))
 
 
-@routes.errorhandler(UserError)
+@routes.app_errorhandler(UserError)
 def _not_found(error: UserError) -> flask.Response:
     return flask.Response(str(error), 404, mimetype="text/plain")
 
@@ -50,7 +50,8 @@ def _pixels(dataset_id: str, image_id: int) -> np.ndarray:
     return next(dataset.pixels(pd.Index([image_id])))
 
 
-def _picture(png: bytes) -> flask.Response:
+def picture(png: bytes) -> flask.Response:
+    """A PNG that never changes."""
     return flask.Response(
         png, mimetype="image/png", headers={"Cache-Control": "private, max-age=86400"}
     )

@@ -20,6 +20,7 @@ from cnnlda_app.jobs.queue import JobQueue
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.datasets import list_datasets
 from cnnlda_app.store.home import Home
+from cnnlda_app.store.uploads import discard_old_uploads
 from cnnlda_app.web.app import create_app
 from cnnlda_app.web.background import WatcherManager
 from cnnlda_app.web.explore.form import submit_run
@@ -32,11 +33,14 @@ def serve(*, host: str, port: int | None, open_browser: bool, scheduler: str | N
     """Serve the dashboard until interrupted."""
     home, token = Home.open(), os.environ.get("CNNLDA_TOKEN") or secrets.token_urlsafe(24)
     listener = _listen(host, port)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
+        if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with contextlib.suppress(KeyboardInterrupt), _helpers(home, scheduler) as (queue, watchers):
         if not list_datasets(home):  # a newcomer's first page fills by itself
             submit_run(queue, RunSpec(dataset="digits-20", network="pixels"), [])
+        discard_old_uploads(home)
         app = create_app(queue, watchers, token=token, host=host)
         server = waitress.create_server(app.server, sockets=[listener], threads=_THREADS)
 

@@ -20,11 +20,15 @@ from dash.development.base_component import Component
 from cnnlda_app.text import count
 from cnnlda_app.web import job_panel, services
 from cnnlda_app.web.address import ARRIVED, CURRENT, GO_TO, View, link
+from cnnlda_app.web.datasets.page import datasets_page
 from cnnlda_app.web.explore.page import explore_page
 from cnnlda_app.web.watcher import status
 from cnnlda_app.web.widgets import notice
 
-_PAGES: dict[str, Callable[[View], Component]] = {"explore": explore_page}
+_PAGES: dict[str, Callable[[View], Component]] = {
+    "datasets": datasets_page,
+    "explore": explore_page,
+}
 _FIRST_PAGE = "explore"
 _THEME: Any = {
     "primaryColor": "indigo",
@@ -92,7 +96,7 @@ def _open_page(address: dict[str, str]) -> tuple[Component, list[Component]]:
     ]
     if name not in _PAGES:
         return notice("There is no such page", "Choose one from the top of the window."), links
-    return _PAGES[name](View(address["search"])), links
+    return html.Div(_PAGES[name](View(address["search"])), key=str(address["at"])), links
 
 
 @callback(

@@ -5,6 +5,7 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import dcc, html
 from dash.development.base_component import Component
+from dash_ag_grid import AgGrid
 
 from cnnlda_app.figures.style import message
 
@@ -31,6 +32,22 @@ def graph(graph_id: Any, height: int | str, figure: Any = None, **options: Any) 
         figure=figure or message("Drawing…"),
         config=_GRAPH_CONFIG,
         responsive=True,
+        style={"height": height},
+        **options,
+    )
+
+
+def data_grid(
+    grid_id: str, columns: list[dict[str, Any]], height: int | str, **options: Any
+) -> Component:
+    """A sortable, filterable table in the page's colours."""
+    settings = {"theme": {"function": "gridTheme(themeQuartz)"}, "suppressFieldDotNotation": True}
+    settings |= {"enableCellTextSelection": True} | options.pop("dashGridOptions", {})
+    return AgGrid(
+        id=grid_id,
+        columnDefs=columns,
+        defaultColDef={"filter": True, "minWidth": 90, "flex": 1},
+        dashGridOptions=settings,
         style={"height": height},
         **options,
     )

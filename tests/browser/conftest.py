@@ -77,7 +77,7 @@ def page(browser, server):
     page.on("console", lambda line: line.type == "error" and faults.append(line.text))
     page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
     yield page
-    found = list(faults)
+    found = [fault for fault in faults if "net::ERR_FAILED" not in str(fault)]  # aborted by a test
     context.close()
     assert not found
 

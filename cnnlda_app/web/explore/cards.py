@@ -30,6 +30,8 @@ def _cards(scores: Scores, near: str, far: str) -> list[Component]:
         centroids=None, images=None
     )
     overlap = f"How far {near} and {far} {{}} overlap in distance, from 0 to 1. Lower is better."
+    if near == far:
+        overlap = "Choose two different relations below."
     return [
         _card(
             "Accuracy",

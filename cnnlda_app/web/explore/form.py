@@ -8,8 +8,10 @@ from dash import ALL, Input, Output, State, callback, clientside_callback, ctx, 
 from dash.development.base_component import Component
 
 from cnnlda_app.catalogue import BUILTIN_DATASETS, METHODS, NETWORKS, TIMM_PREFIX, find_network
+from cnnlda_app.data.labels import tidy
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Architecture, short_name
+from cnnlda_app.figures.style import in_natural_order
 from cnnlda_app.jobs.queue import JobQueue
 from cnnlda_app.jobs.records import Job
 from cnnlda_app.pipeline.inputs import default_layer
@@ -20,7 +22,10 @@ from cnnlda_app.web import services
 from cnnlda_app.web.address import GO_TO, Choices, link, options
 from cnnlda_app.web.widgets import problem
 
-_BASIC_OPTIONS = {"dataset", "network", "layer", "method"}
+_BASIC_OPTIONS = {"dataset", "network", "layer", "method", "class_columns", "only", "without"}
+_WIDE_MENU: Any = {"width": 340, "position": "right-start", "shadow": "md"}
+_COLUMN_OPTIONS = ("class_columns", "only", "without", "split_column")
+_MOST_SUBSET_VALUES = 300
 _INPUT_OPTIONS = ("dataset", "network", "timm_name", "preset", "input_size")
 
 
@@ -30,7 +35,7 @@ def run_form(spec: RunSpec, layers: Sequence[str]) -> Component:
     networks = {name: network.title for name, network in NETWORKS.items()}
     return html.Aside(
         [
-            _select("dataset", "Dataset", _dataset_choices(), spec.dataset),
+            _select("dataset", "Dataset", _dataset_names(), spec.dataset),
             _select(
                 "network",
                 "Network",
@@ -54,10 +59,14 @@ def run_form(spec: RunSpec, layers: Sequence[str]) -> Component:
                 renderOption={"function": "layerOption"},
                 searchable=True,
                 maxDropdownHeight=380,
-                comboboxProps={"width": 340, "position": "right-start", "shadow": "md"},
+                comboboxProps=_WIDE_MENU,
             ),
             _select(
                 "method", "Method", {n: method.title for n, method in METHODS.items()}, spec.method
+            ),
+            html.Details(
+                [html.Summary("Classes and subset"), dmc.Stack(_subset(spec), gap="xs")],
+                open=bool(spec.class_columns or spec.only or spec.without),
             ),
             html.Details(
                 [html.Summary("Advanced"), dmc.Stack(_advanced(spec), gap="xs")],
@@ -74,11 +83,31 @@ def run_form(spec: RunSpec, layers: Sequence[str]) -> Component:
 
 def submit_run(queue: JobQueue, spec: RunSpec, layers: Sequence[str]) -> Job:
     """Queue the runs of some layers, or of the default one."""
-    title = f"{spec.dataset}, {find_network(spec.network).title}"
+    title = f"{spec.subject}, {find_network(spec.network).title}"
     if layers:
         title += f", {layers[0] if len(layers) == 1 else count(len(layers), 'layer')}"
     arguments = {"spec": spec.model_dump(mode="json"), "layers": list(layers)}
     return queue.submit("cnnlda_app.pipeline.tasks:run", arguments, title=title, page="explore")
+
+
+def _subset(spec: RunSpec) -> list[Component]:
+    fields = [
+        ("class_columns", "Class columns", spec.class_columns, "The dataset's own"),
+        ("only", "Only images with", spec.only, "Any value"),
+        ("without", "Without images with", spec.without, "No value"),
+    ]
+    look: dict[str, Any] = {"searchable": True, "limit": 200, "comboboxProps": _WIDE_MENU}
+    return [
+        dmc.MultiSelect(
+            id=_option(name),
+            label=label,
+            data=options(chosen),
+            value=list(chosen),
+            placeholder=usual,
+            **look,
+        )
+        for name, label, chosen, usual in fields
+    ]
 
 
 def _advanced(spec: RunSpec) -> list[Component]:
@@ -103,6 +132,7 @@ def _advanced(spec: RunSpec) -> list[Component]:
             "test_fraction",
             "Share of specimens to hold out",
             spec.test_fraction,
+            placeholder="0.25",
             min=0.01,
             max=0.99,
             step=0.05,
@@ -115,8 +145,8 @@ def _advanced(spec: RunSpec) -> list[Component]:
             "shrinkage",
             "Shrinkage",
             spec.shrinkage,
-            min=0,
-            max=1,
+            min=0.001,
+            max=0.999,
             step=0.05,
             placeholder="By cross-validation",
         ),
@@ -175,16 +205,43 @@ def _number(name: str, label: str, value: float | None, **look: Any) -> Componen
     )
 
 
-def _dataset_choices() -> dict[str, str]:
-    stored = {record.name: record.name for record in list_datasets(services.home())}
-    unfetched = {
-        name: f"{name} (downloads {size} MB)" if (size := dataset.download_megabytes) else name
-        for name, dataset in BUILTIN_DATASETS.items()
+def _dataset_names() -> list[str]:
+    stored = [record.name for record in reversed(list_datasets(services.home()))]
+    return list(dict.fromkeys([*stored, *BUILTIN_DATASETS]))
+
+
+def _columns_of(name: str) -> tuple[list[str], list[str], list[str], str | None]:
+    """A dataset's columns, its subsets, its split columns and its official split."""
+    if name not in {record.name for record in list_datasets(services.home())}:
+        builtin = BUILTIN_DATASETS.get(name)
+        return (
+            [],
+            [],
+            list(builtin.split_columns) if builtin else [],
+            builtin.official_split if builtin else None,
+        )
+    dataset = open_dataset(services.home(), name)
+    table = dataset.metadata.assign(
+        **{} if "class" in dataset.metadata else {"class": dataset.classes}
+    )
+    few = {
+        column: tidy(cells).unique()
+        for column, cells in table.items()
+        if cells.nunique() <= _MOST_SUBSET_VALUES
     }
-    return dict(sorted((unfetched | stored).items()))
+    subsets = [
+        f"{column}={value}"
+        for column, values in few.items()
+        for value in in_natural_order(values)
+        if value
+    ]
+    splits = [column for column, values in few.items() if "test" in map(str.lower, values)]
+    return list(dataset.metadata), subsets, splits, dataset.record.labelling.official_split
 
 
 def _read_spec(values: dict[str, Any]) -> RunSpec:
+    if not values["dataset"]:
+        raise UserError("Choose a dataset.")
     given = {name: None if value == "" else value for name, value in values.items()}
     timm_name = (given.pop("timm_name") or "").strip().removeprefix(TIMM_PREFIX)
     if given["network"] == TIMM_PREFIX:
@@ -215,20 +272,18 @@ for _dependent, _owner in (("input_size", "dataset"), ("weights", "network")):
 
 
 @callback(
-    Output(_option("split_column"), "data"),
-    Output(_option("split_column"), "value"),
+    [Output(_option(name), "data") for name in _COLUMN_OPTIONS],
+    [Output(_option(name), "value") for name in _COLUMN_OPTIONS],
     Output(_option("split_column"), "placeholder"),
     Input(_option("dataset"), "value"),
-    State(_option("split_column"), "value"),
 )
-def _offer_split_columns(name: str, chosen: str | None) -> tuple[Any, str | None, str]:
-    if name in BUILTIN_DATASETS:
-        columns = list(BUILTIN_DATASETS[name].split_columns)
-    else:
-        metadata = open_dataset(services.home(), name).metadata
-        columns = [column for column in metadata if metadata[column].str.lower().eq("test").any()]
-    usual = "Its official split" if name == "mnist-20" else "At random, by specimen"
-    return options(columns), chosen if chosen in columns and not ctx.triggered_id else None, usual
+def _offer_columns(name: str) -> list[Any]:
+    values: list[Any] = (
+        [[], [], [], None] if ctx.triggered_id else [no_update] * len(_COLUMN_OPTIONS)
+    )
+    columns, subsets, splits, official = _columns_of(name)
+    usual = "Its official split" if official else "At random, by specimen"
+    return [*map(options, (columns, subsets, subsets, splits)), *values, usual]
 
 
 @callback(
@@ -239,12 +294,12 @@ def _offer_split_columns(name: str, chosen: str | None) -> tuple[Any, str | None
     *(Input(_option(name), "value") for name in _INPUT_OPTIONS),
     State("layers", "value"),
 )
-def _offer_layers(*values: Any) -> tuple[Any, list[str], str, str | None]:
+def _offer_layers(*values: Any) -> tuple[Any, Any, str, str | None]:
     try:
         spec = _read_spec(dict(zip(_INPUT_OPTIONS, values, strict=False)))
         architecture = _architecture(spec)
     except UserError as error:
-        return [], [], "", str(error)
+        return no_update, no_update, "", str(error)
     offered = [layer for layer in architecture.layers if layer.is_block or layer.name in values[-1]]
     menu = [
         {"value": layer.name, "label": short_name(layer.name), "shape": layer.shape}

@@ -7,10 +7,12 @@ import dash_mantine_components as dmc
 from dash import Input, Output, State, callback, html, no_update
 from dash.development.base_component import Component
 
+from cnnlda_app.catalogue import BUILTIN_DATASETS
 from cnnlda_app.errors import UserError
 from cnnlda_app.figures.labels import run_labels
 from cnnlda_app.jobs.records import Job, list_jobs, read_job
 from cnnlda_app.spec import RunSpec
+from cnnlda_app.store.datasets import list_datasets
 from cnnlda_app.store.runs import Run, list_runs, load_run
 from cnnlda_app.web import services
 from cnnlda_app.web.address import View, control, remember, state
@@ -33,7 +35,7 @@ class _Subject:
 
 def explore_page(view: View) -> Component:
     """The form starts from whatever the page shows."""
-    spec, layers = RunSpec(dataset="heliconius"), []
+    spec, layers = RunSpec(dataset=view.text("dataset") or "heliconius"), []
     try:
         subject = _subject(view)
         results = _results(view, subject)
@@ -42,10 +44,19 @@ def explore_page(view: View) -> Component:
     if subject.job:
         spec, layers = RunSpec(**subject.job.arguments["spec"]), subject.job.arguments["layers"]
     elif subject.runs:
-        spec, layers = subject.runs[0].record.spec, [run.record.layer.name for run in subject.runs]
+        spec, layers = (
+            _under_present_name(subject.runs[0]),
+            [run.record.layer.name for run in subject.runs],
+        )
     return html.Div(
         [run_form(spec, layers), html.Div(results, id="results")], className="with-form"
     )
+
+
+def _under_present_name(run: Run) -> RunSpec:
+    names = {record.id: record.name for record in list_datasets(services.home())}
+    spec = run.record.spec
+    return spec.model_copy(update={"dataset": names.get(run.record.dataset_id, spec.dataset)})
 
 
 def _subject(view: View) -> _Subject:
@@ -53,7 +64,7 @@ def _subject(view: View) -> _Subject:
     home, job, run_ids = services.home(), None, view.ids("runs") or view.ids("run")
     if view.text("job"):
         job = read_job(home, view.text("job"))
-    elif not run_ids:
+    elif not run_ids and not view.text("dataset"):
         job = next((job for job in reversed(list_jobs(home)) if job.page == "explore"), None)
         newest = list_runs(home)[:1]
         if newest and not (job and (job.is_active or newest[0].id in job.results)):
@@ -66,8 +77,9 @@ def _subject(view: View) -> _Subject:
 def _results(view: View, subject: _Subject) -> list[Any]:
     job, runs = subject.job, subject.runs
     if not job and not runs:
-        return [notice("Nothing has been run yet", _ADVICE)]
+        return [notice("Ready to run", _ADVICE)]
     content = [
+        remember("dataset", None),
         remember("job", job.id if job and job.state != "done" else None),
         remember("runs", ",".join(run.id for run in runs) or None),
         job_panel(job) if job else None,
@@ -111,10 +123,12 @@ def _show_outcome(ended: str | None, awaited: str | None) -> Any:
 
 
 @callback(Output("run-heading", "children"), Input(control("run"), "value"))
-def _show_heading(run_id: str) -> list[Component]:
+def _show_heading(run_id: str) -> list[Component | None]:
     record = load_run(services.home(), run_id).record
+    builtin = BUILTIN_DATASETS.get(record.dataset_id)
     return [
         html.H1(record.title),
+        html.P(builtin.description, className="hint") if builtin else None,
         html.P(record.recipe, className="hint"),
         *(dmc.Text(note, className="note") for note in record.notes),
     ]

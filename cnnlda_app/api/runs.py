@@ -1,4 +1,4 @@
-"""The Python interface. `options` are the fields of `RunSpec`; docs/reference.md lists them."""
+"""Runs. `options` are the fields of `RunSpec`; docs/reference.md lists them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -26,7 +26,9 @@ def run_layers(
     with progress_bars(progress) as report:
         from cnnlda_app.pipeline.runs import run_layers
 
-        return list(run_layers(Home.open(), spec, layers, report))
+        return list(
+            run_layers(Home.open(), spec, [layers] if isinstance(layers, str) else layers, report)
+        )
 
 
 def layers(dataset: str, **options: Any) -> list[Layer]:

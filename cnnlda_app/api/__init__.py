@@ -1,0 +1,1 @@
+"""The Python interface, which `cnnlda_app` exports and the command line calls."""

@@ -1,0 +1,90 @@
+"""Relations as people write them: a column's name, or rows of classes that go together."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+import pandas as pd
+
+from cnnlda_app.data.intake.sheets import Row, as_grid, split_text
+from cnnlda_app.data.labels import UNLABELLED, find_name, spelling_key
+from cnnlda_app.data.relations import OTHER, SAME_CLASS, Relation
+from cnnlda_app.errors import UserError, unknown_name
+from cnnlda_app.text import count
+
+Groups = tuple[tuple[str, ...], ...]
+
+
+def groups_in(rows: Sequence[Row], classes: Collection[str]) -> Groups:
+    """The groups of a sheet, with names as written; none if it does not seem to list classes.
+
+    A row is a pair or a group, unless there is one column of classes: then the column beside
+    it names their groups. Titles, headers and columns with no class in them are passed over.
+    """
+    keys = {spelling_key(name) for name in classes if name != UNLABELLED}
+    grid = as_grid([cells for _, cells in rows])
+    is_class = grid.map(lambda cell: spelling_key(cell) in keys)
+    if not is_class.any(axis=None):
+        return ()
+    first = is_class.any(axis=1).idxmax()
+    widths = grid.ne("").sum(axis=1)
+    header = (widths >= widths[first]).idxmax()
+    body = grid.loc[min(first, header + 1) :]
+    holds_classes = is_class.any()
+    listed, rest = body.loc[:, holds_classes], body.loc[:, ~holds_classes & body.ne("").any()]
+    if listed.shape[1] == 1 and rest.shape[1]:
+        members = defaultdict(list)
+        for name, group in zip(listed.iloc[:, 0], rest.iloc[:, 0], strict=True):
+            if name and group:
+                members[spelling_key(group)].append(name)
+        if any(len(names) > 1 for names in members.values()):
+            return tuple(tuple(dict.fromkeys(names)) for names in members.values())
+        listed = pd.concat([listed, rest.iloc[:, 0]], axis=1)  # pairs, with one side misspelt
+    return tuple(group for row in listed.to_numpy() if (group := tuple(filter(None, row))))
+
+
+def groups_from_text(text: str) -> Groups:
+    """One group to a line, as typed or pasted from a spreadsheet."""
+    return tuple(tuple(filter(None, cells)) for _, cells in split_text("The list", text))
+
+
+def groups_as_text(groups: Groups) -> str:
+    """What `groups_from_text` reads."""
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(groups)
+    return buffer.getvalue()
+
+
+def check_relations(
+    relations: Iterable[Relation], classes: Collection[str], columns: Collection[str]
+) -> tuple[Relation, ...]:
+    """The relations with the dataset's own spellings, or an error that names what is wrong."""
+    checked: dict[str, Relation] = {}
+    for relation in relations:
+        name = relation.name.strip()
+        if not name:
+            raise UserError("Give each relation a name, such as comimic.")
+        if name in (SAME_CLASS, OTHER, *checked):
+            raise UserError(f"There is a relation named “{name}” already. Choose another name.")
+        if relation.column:
+            checked[name] = Relation(
+                name=name, column=find_name("column", relation.column, columns)
+            )
+        else:
+            checked[name] = Relation(
+                name=name, groups=_known_groups(name, relation.groups, classes)
+            )
+    return tuple(checked.values())
+
+
+def _known_groups(relation: str, groups: Groups, classes: Collection[str]) -> Groups:
+    known = {spelling_key(name): name for name in classes if name != UNLABELLED}
+    written = dict.fromkeys(name for group in groups for name in group)
+    if unknown := [name for name in written if spelling_key(name) not in known]:
+        more = f" ({count(len(unknown) - 1, 'more name')} in it unknown too.)" * (len(unknown) > 1)
+        raise UserError(f"In {relation}: {unknown_name('class', unknown[0], known.values())}{more}")
+    named = (tuple(dict.fromkeys(known[spelling_key(name)] for name in group)) for group in groups)
+    if not (together := tuple(group for group in named if len(group) > 1)):
+        raise UserError(f"The relation {relation} needs a line with two or more classes.")
+    return together

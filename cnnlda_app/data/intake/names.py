@@ -1,0 +1,99 @@
+"""Columns made from the folders and the names of image files."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import pandas as pd
+
+from cnnlda_app.data.intake.matching import stem_of
+from cnnlda_app.data.intake.sheets import as_grid
+
+FOLDER, SPECIMEN_FOLDER, SPLIT, VIEW = "folder", "specimen folder", "split", "view"
+NAME_PART, NAME_WORDS, NAME_SPECIMEN = "name part", "name without number", "specimen in name"
+
+_MOST_PARTS = 8
+_GAP = r"[ _.\-()]+"
+_VIEWS = (
+    "dorsal|ventral|lateral|frontal|upperside|underside|dors|vent|dor|ven|ups|uns|recto|verso"
+    "|top|bottom|front|back|side|left|right"
+)
+_VIEW_FOLDER = rf"(?i)({_VIEWS})([ _-]?(images?|photos?|views?))?"
+_SPLIT_FOLDER = r"(?i)train(ing)?|test(ing)?|val(id(ation)?)?"
+# A view's word, or its letter, that stands alone or follows a number: x_dorsal, x_D_low, 123v.
+_VIEW_IN_NAME = re.compile(
+    rf"(?i)(?:[ _.\-]+|(?<=\d))({_VIEWS}|[dvlr])(?![^\W_])|^({_VIEWS})[ _.\-]+"
+)
+
+
+def name_columns(files: Sequence[str], like: Collection[str] = ()) -> pd.DataFrame:
+    """A row for each file. A column that is the same for all is left out, unless `like` has it."""
+    paths = [file.split("/") for file in files]
+    stems = pd.Series([stem_of(path[-1]) for path in paths], dtype=str)
+    levels = as_grid([path[:-1] for path in paths])
+
+    columns: dict[str, pd.Series] = {}
+    groupings = []
+    for _, level in levels.items():
+        filled = level[level != ""]
+        if filled.str.fullmatch(_SPLIT_FOLDER).all():
+            columns[SPLIT] = level
+        elif filled.str.fullmatch(_VIEW_FOLDER).all():
+            columns[VIEW] = level
+        else:
+            groupings.append(level)
+    inner = len(groupings) - sum(
+        bool(re.fullmatch(rf"{FOLDER}( \d+)?|{SPECIMEN_FOLDER}", name)) for name in like
+    )
+    groupings = [level for n, level in enumerate(groupings) if n >= inner or level.nunique() > 1]
+    in_specimen_folders = len(groupings) > 1 and _are_specimens(*groupings[-2:])
+    if groupings and (SPECIMEN_FOLDER in like or (in_specimen_folders and not like)):
+        columns[SPECIMEN_FOLDER] = _told_apart(groupings.pop(), groupings)
+    for depth, level in enumerate(groupings, 1):
+        columns[f"{FOLDER} {depth}" if len(groupings) > 1 else FOLDER] = level
+
+    viewless = stems.str.replace(_VIEW_IN_NAME, "", regex=True)
+    words = [re.split(_GAP, stem) for stem in viewless]
+    columns[NAME_WORDS] = pd.Series(
+        [" ".join(_without_numbers(parts)) for parts in words], dtype=str
+    )
+    parts = stems.str.split(_GAP, regex=True, expand=True).iloc[:, :_MOST_PARTS]
+    columns |= {f"{NAME_PART} {position + 1}": part for position, part in parts.items()}
+
+    specimens = _told_apart(_specimens(viewless, words), groupings)
+    if specimens.duplicated().any() or NAME_SPECIMEN in like:
+        columns[NAME_SPECIMEN] = specimens
+    kept = {name: cells for name, cells in columns.items() if cells.nunique() > 1 or name in like}
+    return pd.DataFrame(kept, stems.index).fillna("")
+
+
+def _are_specimens(outer: pd.Series, inner: pd.Series) -> bool:
+    """Numbered folders, each with a few images."""
+    is_numbered = inner[inner != ""].str.contains(r"\d").all()
+    return bool(is_numbered and (outer + "/" + inner).value_counts().median() <= 6)
+
+
+def _told_apart(specimens: pd.Series, levels: list[pd.Series]) -> pd.Series:
+    """Numbers that start again in each folder are not one specimen."""
+    for level in reversed(levels):
+        if (level.groupby(specimens).nunique() > 1).any():
+            specimens = level + "/" + specimens
+    return specimens
+
+
+def _without_numbers(words: list[str]) -> list[str]:
+    """erato_cyrbia_12 and 1234_erato_cyrbia give erato cyrbia; sp1_12 gives sp1; erato12, erato."""
+    kept = [word for word in words if word and not re.search(r"^\d|\d{3}", word)]
+    if len(kept) == len(words) or not kept:  # the number is joined to the last word
+        kept = [*words[:-1], words[-1].rstrip("0123456789")]
+    return [word for word in kept if word and not word[0].isdigit()]
+
+
+def _specimens(viewless: pd.Series, words: list[list[str]]) -> pd.Series:
+    """Each name up to its first long number, if few share each; else all of it but the view."""
+
+    def up_to_id(parts: list[str]) -> str:
+        end = next((n for n, part in enumerate(parts) if re.search(r"\d{3}", part)), len(parts))
+        return "_".join(parts[: end + 1])
+
+    by_id = pd.Series(map(up_to_id, words), dtype=str)
+    return by_id if by_id.value_counts().max() <= 12 and by_id.nunique() >= 6 else viewless

@@ -1,0 +1,71 @@
+"""Propose which columns hold the class and the specimen. The user has the last word."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from cnnlda_app.data.intake.names import FOLDER, NAME_SPECIMEN, NAME_WORDS, SPECIMEN_FOLDER
+from cnnlda_app.data.labels import tidy
+
+# Headers, as lower-case letters alone. The first rule with a column that varies is taken.
+_CLASS_RULES = (
+    ["class|classname|label|category"],
+    ["genus", "species|speciesname|specificepithet", "subspecies|infraspecificepithet|race"],
+    ["scientificname|taxon|taxonname|taxonomicname"],
+    ["morph|form|group|population|variety|cultivar|breed"],
+)
+_SPECIMEN_RULES = (
+    r".*(specimen|individual|voucher|organism)(id|number|no|code|nr)?",
+    r"catalog(ue)?(number|no)|occurrenceid|gbifid|coreid|camid|sampleid|barcode|accession(number)?",
+    r"sample|unitid|id",
+)
+_NOT_A_CLASS = (
+    r"sex|view|side|split|set|fold|.*(date|year|locality|country|notes?|comments?|url|link|by"
+    r"|latitude|longitude|licen[cs]e|format|width|height)|photographer|collector"
+)
+_MOST_IMAGES_OF_A_SPECIMEN = 30
+
+
+def propose_classes(metadata: pd.DataFrame, table_columns: Sequence[str]) -> tuple[str, ...]:
+    """By the table's headers, else the folders, else any fit column, else the file names."""
+    for rule in _CLASS_RULES:
+        found = [name for pattern in rule for name in _headed(table_columns, pattern)[:1]]
+        varying = [name for name in found if _filled(metadata[name]).nunique() > 1]
+        if varying:
+            return tuple(varying)
+    folders = [name for name in metadata if name.startswith(FOLDER) and name not in table_columns]
+    unfit = _headed(table_columns, "|".join([_NOT_A_CLASS, *_SPECIMEN_RULES]))
+    others = [
+        name for name in [*table_columns, NAME_WORDS] if name in metadata and name not in unfit
+    ]
+    return tuple(folders or [name for name in others if _makes_groups(metadata[name])][:1])
+
+
+def propose_specimen(
+    metadata: pd.DataFrame, table_columns: Sequence[str], classes: pd.Series
+) -> str | None:
+    """The first likely column that puts a few images together. None makes each image a specimen."""
+    headed = [name for rule in _SPECIMEN_RULES for name in _headed(table_columns, rule)]
+    for name in [*headed, SPECIMEN_FOLDER, NAME_SPECIMEN]:
+        if name in metadata and (values := _filled(metadata[name])).duplicated().any():
+            is_finer = values.nunique() > _filled(classes).nunique()
+            is_named = name in _headed(table_columns, "|".join(_SPECIMEN_RULES[:2]))
+            if is_named or (
+                is_finer and values.value_counts().median() <= _MOST_IMAGES_OF_A_SPECIMEN
+            ):
+                return name
+    return None
+
+
+def _headed(names: Sequence[str], pattern: str) -> list[str]:
+    letters = {name: re.sub("[^a-z]", "", name.lower().rpartition(":")[2]) for name in names}
+    return [name for name in names if re.fullmatch(pattern, letters[name])]
+
+
+def _filled(values: pd.Series) -> pd.Series:
+    return tidy(values[values != ""])
+
+
+def _makes_groups(values: pd.Series) -> bool:
+    return 2 <= _filled(values).nunique() <= len(_filled(values)) / 2

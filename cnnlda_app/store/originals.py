@@ -1,0 +1,76 @@
+"""Keep each original untouched, under the hash of its bytes, and decode it once."""
+
+import hashlib
+import io
+import os
+import shutil
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cnnlda_app.data.images import decode, opened
+from cnnlda_app.data.intake.sources import Entry, Skipped
+from cnnlda_app.errors import UserError
+from cnnlda_app.progress import Progress
+from cnnlda_app.store.pixels import write_pixels
+
+_THREADS = min(os.cpu_count() or 1, 16)
+_SMALL_BYTES = 32 << 20
+
+
+def store_photographs(
+    folder: Path, entries: Sequence[Entry], progress: Progress
+) -> tuple[pd.DataFrame, list[Skipped]]:
+    """A row for each file that could be read, indexed by its position, and those that could not."""
+    needed, free = sum(entry.size for entry in entries), shutil.disk_usage(folder).free
+    if needed > free:
+        raise UserError(f"The images take {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free.")
+    (folder / "originals").mkdir()
+    kept: dict[int, tuple[str, str]] = {}
+    failed = []
+
+    def keep(entry: Entry) -> tuple[str, np.ndarray]:
+        content = read_photograph(entry)
+        pixels = decode(io.BytesIO(content))
+        name = hashlib.sha256(content).hexdigest()[:32] + entry.suffix
+        (folder / "originals" / name).write_bytes(content)
+        return name, pixels
+
+    def decoded(pool: ThreadPoolExecutor) -> Iterator[np.ndarray]:
+        ahead: deque[Future[tuple[str, np.ndarray]]] = deque()
+        for position, entry in enumerate(entries):
+            progress("Reading images", position, len(entries))
+            ahead.extend(
+                pool.submit(keep, e)
+                for e in entries[position + len(ahead) : position + 2 * _THREADS]
+            )
+            try:
+                original, pixels = ahead.popleft().result()
+            except UserError as error:
+                failed.append(Skipped(file=entry.name, reason=str(error)))
+            else:
+                kept[position] = entry.name, original
+                yield pixels
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        images = write_pixels(folder, decoded(pool))
+    images[["file", "original"]] = pd.DataFrame(list(kept.values()), columns=["file", "original"])
+    return images.set_axis(list(kept)), failed
+
+
+def read_photograph(entry: Entry) -> bytes:
+    """A file's bytes. A large one must first show by its header that it is an image."""
+    try:
+        with entry.open() as file:
+            if entry.size > _SMALL_BYTES:
+                with opened(file):
+                    file.seek(0)
+            return file.read()
+    except UserError:
+        raise
+    except Exception as error:  # from the disk, or from any of a zip's decompressors
+        raise UserError(f"could not be read ({error})") from error

@@ -1,0 +1,159 @@
+"""One dataset: its classes, images, labelling and reports, and what can be done to it."""
+
+from functools import partial
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import Input, Output, State, callback, ctx, dcc, html, no_update
+from dash.development.base_component import Component
+
+from cnnlda_app.catalogue import BUILTIN_DATASETS
+from cnnlda_app.errors import UserError
+from cnnlda_app.pipeline.importing import read_reports
+from cnnlda_app.store import edits
+from cnnlda_app.store.datasets import Dataset, load_dataset
+from cnnlda_app.web import services
+from cnnlda_app.web.address import GO_TO, View, control, link, remember, state
+from cnnlda_app.web.datasets.cards import counts
+from cnnlda_app.web.datasets.classes import class_tiles
+from cnnlda_app.web.datasets.editor import image_editor
+from cnnlda_app.web.datasets.labelling import labelling_form
+from cnnlda_app.web.datasets.report import report_view
+from cnnlda_app.web.photos import photo_address
+from cnnlda_app.web.widgets import panel, problem
+
+_SECTIONS = {
+    "overview": "Overview",
+    "images": "Images and labels",
+    "labelling": "Columns and relations",
+}
+
+
+def dataset_detail(view: View, dataset: Dataset) -> list[Any]:
+    """The heading with its actions, and the tabs."""
+    record, naming = dataset.record, "Edit a copy" if dataset.is_builtin else "Rename"
+    button = partial(dmc.Button, variant="default")
+    add = dcc.Link(button("Add images", tabIndex=-1), link("datasets", into=record.id))
+    actions = [
+        dcc.Link(dmc.Button("Analyse", tabIndex=-1), link("explore", dataset=record.name)),
+        None if dataset.is_builtin else add,
+        button(naming, id="open-naming"),
+        button("Delete", id="open-deletion"),
+    ]
+    credit = f". {BUILTIN_DATASETS[record.id].credit}" if dataset.is_builtin else ""
+    title = html.Div([html.H1(record.name), html.P(counts(dataset) + credit, className="hint")])
+    tabs = dmc.TabsList([dmc.TabsTab(label, value=value) for value, label in _SECTIONS.items()])
+    name = dmc.TextInput(
+        id="new-name", label="New name", value=record.name + " copy" * dataset.is_builtin
+    )
+    warning = (
+        f"This deletes {record.name}, with {counts(dataset)}, from cnnlda. It cannot be undone. "
+    )
+    return [
+        remember("job", None),
+        remember("dataset", record.id),
+        dcc.Store(id="image-search", data=view.text("find")),
+        html.Div([title, dmc.Group(actions, gap="xs", align="start")], className="run-heading"),
+        dmc.Tabs(tabs, id=control("section"), value=view.choice("section", _SECTIONS)),
+        html.Div(id="dataset-section", className="stacked"),
+        dmc.Modal(
+            dmc.Stack(
+                [name, html.Div(id="naming-problem"), dmc.Button("Save", id="save-name")], gap="xs"
+            ),
+            id="naming",
+            title=naming,
+        ),
+        dmc.Modal(
+            dmc.Stack(
+                [
+                    dmc.Text(warning + "Its runs stay, without photographs."),
+                    dmc.Button("Delete for good", id="delete", color="red"),
+                ]
+            ),
+            id="deletion",
+            title="Delete this dataset?",
+        ),
+    ]
+
+
+def _overview(dataset: Dataset) -> list[Component | None]:
+    included = ~dataset.images["excluded"]
+    tiles = class_tiles(
+        dataset.classes[included],
+        dataset.specimens[included],
+        partial(photo_address, dataset.record.id),
+    )
+    reports = read_reports(dataset)
+    download = [
+        dmc.Button("Download the report", id="download-report", variant="default", size="xs"),
+        dcc.Download(id="report-file"),
+    ]
+    return [
+        panel(
+            "Last import", reports[-1].headline + ".", report_view(reports[-1]), controls=download
+        )
+        if reports
+        else None,
+        panel("Classes", "Without any images that you have excluded.", tiles),
+    ]
+
+
+@callback(
+    Output("dataset-section", "children"),
+    Input(control("section"), "value"),
+    State(state("dataset"), "data"),
+    State("image-search", "data"),
+)
+def _open_section(section: str, dataset_id: str, search: str) -> Any:
+    dataset = load_dataset(services.home(), dataset_id)
+    if section == "images":
+        return image_editor(dataset, search)
+    return labelling_form(dataset) if section == "labelling" else _overview(dataset)
+
+
+@callback(
+    Output("report-file", "data"),
+    Input("download-report", "n_clicks"),
+    State(state("dataset"), "data"),
+    prevent_initial_call=True,
+)
+def _download_report(_clicks: int, dataset_id: str) -> Any:
+    report = read_reports(load_dataset(services.home(), dataset_id))[-1]
+    return dcc.send_bytes(report.as_csv(), "import-report.csv")
+
+
+@callback(
+    Output("naming", "opened"),
+    Output("deletion", "opened"),
+    Input("open-naming", "n_clicks"),
+    Input("open-deletion", "n_clicks"),
+    prevent_initial_call=True,
+)
+def _ask(*_clicks: int) -> tuple[bool, bool]:
+    return ctx.triggered_id == "open-naming", ctx.triggered_id == "open-deletion"
+
+
+@callback(
+    Output(GO_TO, "data", allow_duplicate=True),
+    Output("naming-problem", "children"),
+    Input("save-name", "n_clicks"),
+    Input("delete", "n_clicks"),
+    State("new-name", "value"),
+    State(state("dataset"), "data"),
+    prevent_initial_call=True,
+)
+def _act(saves: int | None, deletions: int | None, name: str, dataset_id: str) -> Any:
+    home = services.home()
+    try:
+        if deletions:
+            edits.delete(home, dataset_id)
+            return link("datasets"), None
+        if not saves:
+            return no_update
+        if dataset_id in BUILTIN_DATASETS:
+            dataset_id = edits.copy(home, dataset_id, name.strip()).record.id
+        else:
+            edits.rename(home, dataset_id, name.strip())
+    except UserError as error:
+        return no_update, problem(error)
+    return link("datasets", dataset=dataset_id), None

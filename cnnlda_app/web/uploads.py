@@ -1,0 +1,102 @@
+"""The drop zone, and the routes that stream its files to disk. assets/uploader.js drives it."""
+
+import io
+import json
+import secrets
+import threading
+from functools import lru_cache
+
+import dash_mantine_components as dmc
+import flask
+from dash import dcc, get_relative_path, html
+from dash.development.base_component import Component
+
+from cnnlda_app.data.images import decode, encode
+from cnnlda_app.data.intake.survey import Survey, survey
+from cnnlda_app.errors import UserError, explain
+from cnnlda_app.store.originals import read_photograph
+from cnnlda_app.store.uploads import Upload
+from cnnlda_app.web import services
+from cnnlda_app.web.address import View
+from cnnlda_app.web.photos import THUMBNAIL_SIDE, picture
+
+routes = flask.Blueprint("uploads", __name__)
+UPLOAD_ID = "upload-id"
+RECEIVED = "upload-received"  # changes whenever the last file of a drop has arrived
+_decoding = threading.Semaphore(2)
+
+
+def drop_zone(view: View, invitation: str, detail: str) -> Component:
+    """Takes files for the upload that the address names, or for a new one."""
+    upload_id = view.text("upload") if view.text("upload").isalnum() else secrets.token_hex(8)
+
+    def button(label: str, action: str) -> Component:
+        return html.Button(label, className=f"plain-button {action}")
+
+    zone = html.Div(
+        [
+            html.B(invitation),
+            html.P(detail, className="hint"),
+            dmc.Group(
+                [button("Choose files", "pick-files"), button("Choose a folder", "pick-folder")],
+                justify="center",
+                gap="xs",
+                mt="sm",
+            ),
+            html.Div(
+                [
+                    html.Progress(max="1"),
+                    html.Span(role="status"),
+                    button("Retry", "retry"),
+                    button("Cancel", "cancel"),
+                ],
+                className="upload-status",
+            ),
+        ],
+        className="drop-zone",
+        key=upload_id,
+        **{"data-address": get_relative_path(f"/upload/{upload_id}")},
+    )
+    return html.Div([zone, dcc.Store(id=UPLOAD_ID, data=upload_id), dcc.Store(id=RECEIVED)])
+
+
+def surveyed(upload_id: str, like: tuple[str, ...] = ()) -> Survey:
+    """What has arrived so far."""
+    upload = Upload.open(services.home(), upload_id)
+    return _survey(upload, upload.version, like)
+
+
+def thumbnail_address(upload_id: str, position: int) -> str:
+    """Where an uploaded image is served, by its position in the survey."""
+    version = Upload.open(services.home(), upload_id).version
+    return get_relative_path(f"/upload/{upload_id}/{position}") + f"?v={version}"
+
+
+@lru_cache(maxsize=4)
+def _survey(upload: Upload, _version: int, like: tuple[str, ...]) -> Survey:
+    return survey(upload.sources(), like=like)
+
+
+@routes.post("/upload/<upload_id>")
+def _receive(upload_id: str) -> tuple[flask.Response | str, int]:
+    """Many small files at once, or one piece of a large one."""
+    try:
+        upload, form = Upload.open(services.home(), upload_id), flask.request.form
+        pieces = (piece for _, piece in flask.request.files.items(multi=True))
+        for (key, name, size), piece in zip(json.loads(form["files"]), pieces, strict=True):
+            upload.receive(key, name, size, int(form.get("offset", 0)), piece.stream)
+    except (UserError, OSError) as error:
+        return flask.jsonify(error=explain(error)), 400
+    return "", 204
+
+
+@routes.get("/upload/<upload_id>/<int:position>")
+def _thumbnail(upload_id: str, position: int) -> flask.Response:
+    try:
+        with _decoding:
+            pixels = decode(
+                io.BytesIO(read_photograph(surveyed(upload_id).listing.images[position]))
+            )
+    except (UserError, IndexError):
+        return flask.Response(status=204)  # the report will say what is wrong with it
+    return picture(encode(pixels, THUMBNAIL_SIDE))

@@ -1,0 +1,203 @@
+"""One table, saved in the ways that people and spreadsheets save tables."""
+
+import io
+import unicodedata
+
+import openpyxl
+import pandas as pd
+import pytest
+import xlwt
+
+import cnnlda_app
+from cnnlda_app.data.intake.sheets import as_grid
+from cnnlda_app.errors import UserError
+from tests.support import imported, write_images
+
+ROWS = [
+    ["file", "class", "specimen", "note"],
+    ["007.png", "NA", "007", "one, two"],
+    ["008.png", "NA", "007", ""],
+    ["é a.png", "Müller", "7", 'a "b"'],
+    ["x.1.png", "Müller", "null", "1.50"],
+]
+FILES, CLASSES = [row[0] for row in ROWS[1:]], [row[1] for row in ROWS[1:]]
+FRAME = pd.DataFrame(ROWS[1:], columns=ROWS[0])
+CSV = FRAME.to_csv(index=False)
+
+
+def workbook(engine, **sheets):
+    buffer = io.BytesIO()
+    with pd.ExcelWriter(buffer, engine=engine) as writer:
+        for name, rows in sheets.items():
+            as_grid(rows).to_excel(writer, sheet_name=name, header=False, index=False)
+    return buffer.getvalue()
+
+
+def old_workbook():
+    book, buffer = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("labels")
+    for r, row in enumerate(ROWS):
+        for c, cell in enumerate(row):
+            sheet.write(r, c, cell)
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+FORMS = {
+    **{f"separator {s!r}": FRAME.to_csv(index=False, sep=s) for s in ",;\t|"},
+    **{e: CSV.encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
+    "odd characters elsewhere": "讲拜解氛 \x1b[31m\n" + CSV,
+    "CRLF": CSV.replace("\n", "\r\n"),
+    "CR": CSV.replace("\n", "\r"),
+    "decomposed": unicodedata.normalize("NFD", CSV),
+    "sep line": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "titles": "Moths of 2020, by site\n\nexported today,,,\n" + CSV,
+    "comments": "# a, b, c, d\n" + CSV,
+    "empty rows": CSV.replace("\n", "\n,,,\n\n"),
+    "empty columns": "".join(f",{line},,\n" for line in CSV.splitlines()),
+    "all quoted": FRAME.to_csv(index=False, quoting=1),
+    "padded": FRAME.map(lambda cell: f" {cell}\xa0").to_csv(index=False),
+    "header again": CSV.replace("008.png", "file,class,specimen,note\n008.png"),
+    "R row names": FRAME.to_csv(index_label=False, sep="\t"),
+    "unquoted tabs": "\n".join("\t".join(row) for row in ROWS),
+    "xlsx": workbook("openpyxl", about=[["Read me"]], labels=[["Title"], [], *ROWS]),
+    "ods": workbook("odf", labels=ROWS),
+    "xls": old_workbook(),
+}
+
+
+def import_table(tmp_path, content, files=FILES, **options):
+    (tmp_path / "labels.xls").write_bytes(content.encode() if isinstance(content, str) else content)
+    return imported(
+        write_images(tmp_path / "photos", files), labels=tmp_path / "labels.xls", **options
+    )
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_dataset(tmp_path, form):
+    report, _ = import_table(tmp_path, FORMS[form])
+    assert (report.classes, report.specimens, report.unmatched_rows) == (2, 3, ())
+    stored = cnnlda_app.Dataset("mine").metadata[ROWS[0]]
+    assert sorted(stored.to_numpy().tolist()) == sorted(ROWS[1:])
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        str.upper,
+        lambda file: file.removesuffix(".png"),
+        lambda file: file.replace(".png", ".TIF"),
+        lambda file: file.replace(" ", "_").replace(".png", " .png"),
+        lambda file: file.lstrip("0").removesuffix(".png"),
+        lambda file: "C:\\Users\\ana\\" + file,
+        lambda file: f"https://example.org/a/{file.replace(' ', '%20')}?download=1",
+    ],
+)
+def test_rows_find_their_files_however_they_are_spelt(tmp_path, spell):
+    _, classes = import_table(
+        tmp_path, FRAME.assign(file=FRAME["file"].map(spell)).to_csv(index=False)
+    )
+    assert classes == dict(zip(FILES, CLASSES, strict=True))
+
+
+def test_a_table_without_a_header_loses_no_row(tmp_path):
+    _, classes = import_table(tmp_path, FRAME.to_csv(index=False, header=False))
+    assert classes == dict(zip(FILES, CLASSES, strict=True))
+
+
+def test_one_row_can_label_all_images_of_a_specimen(tmp_path):
+    files = ["CAM1_d.png", "CAM1_v.png", "CAM12_d.png"]
+    report, classes = import_table(tmp_path, "CAMID,species\nCAM1,a\nCAM12,b\n", files)
+    assert classes == dict(zip(files, "aab", strict=True))
+    assert report.specimen_column == "CAMID"
+
+
+def test_a_darwin_core_archive_is_joined(tmp_path):
+    folder = write_images(tmp_path / "dwca", ["a.png", "b.png", "c.png"])
+    (folder / "occurrence.txt").write_text(
+        'gbifID\tscientificName\tremarks\n1\tH. erato\t"worn\n2\tH. sara\t\n'
+    )
+    rows = (f"{key}\thttps://example.org/{name}.jpg" for key, name in ("1a", "1b", "2c"))
+    (folder / "multimedia.txt").write_text("\n".join(["gbifID\tidentifier", *rows]))
+    report, classes = imported(folder)
+    assert list(classes.values()) == ["H. erato", "H. erato", "H. sara"]
+    assert (report.specimens, report.skipped) == (2, ())
+
+
+def test_folders_tell_like_names_apart_and_the_rest_is_never_guessed(tmp_path):
+    files = ["x/1.png", "y/1.png", "x/2.png", "y/2.png", "x/3.png", "x/4.png", "x/5.png"]
+    table = (
+        "file,class\nx/1.png,a\ny/1.png,b\n2.png,a\n3.png,a\n3.png,b\n4.png,b\n4.png,B\ny/5.png,a\n"
+    )
+    report, classes = import_table(tmp_path, table, files)
+    assert [classes[file] for file in files] == ["a", "b", "", "", "", "b", ""]
+    assert {each.file: each.lines for each in report.ambiguous} == {
+        "x/2.png": (4,),
+        "y/2.png": (4,),
+        "x/3.png": (5, 6),
+    }
+    assert [row.line for row in report.unmatched_rows] == [4, 5, 6, 8, 9]
+    _, classes = import_table(tmp_path, table, files, name="settled", matches={"x/3.png": 6})
+    assert classes["x/3.png"] == "b"
+
+
+def test_spellings_are_merged_and_reported(tmp_path):
+    table = FRAME.assign(**{"class": ["H. erato", "H. erato", "h.erato", "H.  sara"]})
+    report, _ = import_table(tmp_path, table.to_csv(index=False))
+    assert report.classes == 2
+    assert report.merged_labels["H. erato"] == ("h.erato",)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CSV.replace('"one, two"', "one, two"), "line 2, has 5 cells"),
+        (CSV.replace("008.png,NA", '008.png,"NA'), "line 3: a quotation mark"),
+        ("file,class\nother.png,a\n", "No column of labels.xls names any"),
+        ("file,class\n", "no rows"),
+        (b"", "no rows"),
+        (b"PK\x03\x04 cut short", "damaged"),
+        (bytes(range(256)) * 9, "not text"),
+    ],
+)
+def test_a_broken_table_names_its_fault(tmp_path, content, message):
+    with pytest.raises(UserError, match=message):
+        import_table(tmp_path, content)
+    assert not cnnlda_app.datasets()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "class_a,class_b\nred,rose\n",
+        "RED;Rose",
+        "Mimicry rings\n\nring,first,second,third\nwarm,red,rose,\ncold,blue,,\n",
+        "class,ring\nred,warm\nblue,cold\nrose,Warm\ngreen,\n",
+    ],
+)
+def test_relations_come_as_pairs_or_groups(tmp_path, content):
+    folder = write_images(tmp_path / "in", [f"{c}/1.png" for c in ("red", "rose", "blue", "green")])
+    (tmp_path / "rings.csv").write_text(content)
+    imported(folder, relations={"ring": tmp_path / "rings.csv"})
+    assert cnnlda_app.Dataset("mine")._stored.record.labelling.relations[0].groups == (
+        ("red", "rose"),
+    )
+
+
+@pytest.mark.parametrize(
+    "content", ["a,b\nred,roes\n", "red,blue\nred,roes\n", "a,b\nroes,bleu\nred,blue\n"]
+)
+def test_an_unknown_class_in_a_relation_gets_the_nearest_match(tmp_path, content):
+    folder = write_images(tmp_path / "in", [f"{c}/1.png" for c in ("red", "rose", "blue")])
+    (tmp_path / "rings.csv").write_text(content)
+    with pytest.raises(UserError, match=r"“roes”\. Did you mean “rose”"):
+        imported(folder, relations={"ring": tmp_path / "rings.csv"})
+
+
+def test_a_cell_merged_down_a_column_labels_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ROWS:
+        book.active.append(row)
+    book.active.merge_cells("B4:B5")
+    book.save(buffer := io.BytesIO())
+    assert import_table(tmp_path, buffer.getvalue())[1] == dict(zip(FILES, CLASSES, strict=True))
