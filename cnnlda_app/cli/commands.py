@@ -1,5 +1,6 @@
 """The commands: each gathers its options, calls the Python interface and prints."""
 
+import os
 from typing import Annotated, Any
 
 from typer import Option, Typer
@@ -33,6 +34,8 @@ def serve(
     ] = None,
 ) -> None:
     """Start the dashboard."""
+    # Arrow's own allocator would keep tens of megabytes for each of the server's threads.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from cnnlda_app.web.server import serve
 
     serve(host=host, port=port, open_browser=browser, scheduler=scheduler)

@@ -17,7 +17,7 @@ def write_table(path: Path, own: pd.DataFrame, metadata: pd.DataFrame) -> None:
 
 def read_table(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Our own columns and the metadata."""
-    table = pd.read_parquet(path)
+    table = pd.read_parquet(path, use_threads=False)
     is_users = table.columns.str.startswith(_USERS)
     metadata = table.loc[:, is_users].rename(columns=lambda name: name.removeprefix(_USERS))
     return table.loc[:, ~is_users], metadata

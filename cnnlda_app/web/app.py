@@ -20,6 +20,7 @@ def create_app(queue: JobQueue, watchers: DiskcacheManager, *, token: str, host:
     """The dashboard. Callbacks register themselves on import, so a process holds only one."""
     _dash_renderer._set_react_version("19.2.4")  # as Mantine requires
     server = flask.Flask(__name__, static_folder=None)
+    server.request_class = uploads.UploadRequest
     guard(server, token=token, host=host)
     services.provide(server, queue)
     server.register_blueprint(photos.routes)

@@ -26,7 +26,7 @@ from cnnlda_app.web.background import WatcherManager
 from cnnlda_app.web.explore.form import submit_run
 
 _USUAL_PORTS = range(8050, 8070)
-_THREADS = 16
+_THREADS = 8
 
 
 def serve(*, host: str, port: int | None, open_browser: bool, scheduler: str | None) -> None:

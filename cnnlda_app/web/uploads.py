@@ -3,8 +3,10 @@
 import io
 import json
 import secrets
-import threading
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from typing import IO
 
 import dash_mantine_components as dmc
 import flask
@@ -23,7 +25,14 @@ from cnnlda_app.web.photos import THUMBNAIL_SIDE, picture
 routes = flask.Blueprint("uploads", __name__)
 UPLOAD_ID = "upload-id"
 RECEIVED = "upload-received"  # changes whenever the last file of a drop has arrived
-_decoding = threading.Semaphore(2)
+_decoder = ThreadPoolExecutor(1)  # one thread, so that only one keeps memory for large images
+
+
+class UploadRequest(flask.Request):
+    """Keeps no uploaded file in memory, since a request may hold a hundred."""
+
+    def _get_file_stream(self, *_details: object, **_more: object) -> IO[bytes]:
+        return tempfile.TemporaryFile()
 
 
 def drop_zone(view: View, invitation: str, detail: str) -> Component:
@@ -93,10 +102,8 @@ def _receive(upload_id: str) -> tuple[flask.Response | str, int]:
 @routes.get("/upload/<upload_id>/<int:position>")
 def _thumbnail(upload_id: str, position: int) -> flask.Response:
     try:
-        with _decoding:
-            pixels = decode(
-                io.BytesIO(read_photograph(surveyed(upload_id).listing.images[position]))
-            )
+        entry = surveyed(upload_id).listing.images[position]
+        pixels = _decoder.submit(lambda: decode(io.BytesIO(read_photograph(entry)))).result()
     except (UserError, IndexError):
         return flask.Response(status=204)  # the report will say what is wrong with it
     return picture(encode(pixels, THUMBNAIL_SIDE))
