@@ -1,7 +1,6 @@
 """The plain recipe: what a careful user would write from the paper. It is our baseline."""
 
 import io
-import os
 import zipfile
 from pathlib import Path, PurePosixPath
 
@@ -13,8 +12,7 @@ from PIL import Image, ImageOps
 from scipy.spatial.distance import pdist
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
-os.environ.setdefault("CNNLDA_MIRROR", str(SHARED / "downloads"))
+from benchmarks import SHARED
 
 
 class _CutError(Exception):

@@ -6,6 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageCms
 
 from cnnlda_app.data.images import decode
@@ -112,3 +113,15 @@ def test_what_transparency_hides_never_counts(kind):
 def test_a_bad_file_is_refused_with_its_reason(file, reason):
     with pytest.raises(UserError, match=reason):
         decode(file)
+
+
+@pytest.mark.parametrize("layout", ["planar", "white is zero"])
+def test_16_bit_tiffs_of_scanners(layout):
+    file, reference = io.BytesIO(), PHOTO if layout == "planar" else PHOTO.convert("L")
+    deep = np.asarray(reference, np.uint16) * 257
+    if layout == "planar":
+        tifffile.imwrite(file, deep.transpose(2, 0, 1), photometric="rgb", planarconfig="separate")
+    else:
+        tifffile.imwrite(file, 65535 - deep, photometric="miniswhite")
+    file.seek(0)
+    assert difference(file, reference) == 0

@@ -38,6 +38,7 @@ def run(name="mine", **options):
         ("genus{k}/{kind}/{n}{v}.png", {"genus1 aa", "genus2 bb"}, 16),
         ("{kind}_{n}{v}.png", {"aa", "bb"}, 16),
         ("H_{kind}_{k}00{n}_{view}.png", {"H aa", "H bb"}, 8),
+        ("{kind}/IMG_2023051{n}_{k}0301{v}.png", {"aa", "bb"}, 16),
         ("{kind}{k}{n}{v}.png", {"aa", "bb"}, 16),
     ],
 )
@@ -184,3 +185,27 @@ def test_the_museum_tables(tmp_path, table, file_column, suffix, class_column):
     )
     assert classes == expected
     assert report.unmatched_rows
+
+
+def test_added_images_and_tables_join_the_datasets_own_columns(tmp_path):
+    first = write_images(tmp_path / "first", ["a1.png", "b1.png"])
+    (first / "t.csv").write_text("file,Specimen,Species\na1.png,A,x\nb1.png,B,y")
+    second = write_images(tmp_path / "second", ["a2.png"], seed=1)
+    (second / "t.csv").write_text("file,specimen,species\na2.png,A,x")
+    (tmp_path / "mended.csv").write_text("file,species\nb1.png,z")
+    imported(first)
+    imported(second, add=True)
+    report, classes = imported(tmp_path / "mended.csv", add=True)
+    dataset = cnnlda_app.Dataset("mine")
+    assert classes == {"a1.png": "x", "b1.png": "z", "a2.png": "x"}
+    assert dataset.images["specimen"].tolist() == ["A", "B", "A"]
+    assert "species" not in dataset.metadata
+    assert "New classes: z." in report.notes
+
+
+def test_added_folders_keep_their_specimens_and_hierarchy(tmp_path):
+    names = [f"{place}/1_{view}.png" for place in ("H/sara", "M/isse") for view in "DV"]
+    imported(write_images(tmp_path / "first", names))
+    imported(write_images(tmp_path / "batch2", ["sara/1_L.png"], seed=1), add=True)
+    images = cnnlda_app.Dataset("mine").images
+    assert images.groupby(["class", "specimen"]).size().tolist() == [3, 2]

@@ -171,6 +171,8 @@ def test_a_broken_table_names_its_fault(tmp_path, content, message):
     [
         "class_a,class_b\nred,rose\n",
         "RED;Rose",
+        "a,b,comimic\nred,rose,yes\nred,blue,no",
+        "class,author,ring\nred,x,1\nrose,y,1\nblue,x,-\ngreen,y,-",
         "Mimicry rings\n\nring,first,second,third\nwarm,red,rose,\ncold,blue,,\n",
         "class,ring\nred,warm\nblue,cold\nrose,Warm\ngreen,\n",
     ],
@@ -185,7 +187,14 @@ def test_relations_come_as_pairs_or_groups(tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    "content", ["a,b\nred,roes\n", "red,blue\nred,roes\n", "a,b\nroes,bleu\nred,blue\n"]
+    "content",
+    [
+        "a,b\nred,roes\n",
+        "red,blue\nblue,red,roes",
+        "roes,bleu\nred,blue",
+        "red,blue\nred,roes\n",
+        "a,b\nroes,bleu\nred,blue\n",
+    ],
 )
 def test_an_unknown_class_in_a_relation_gets_the_nearest_match(tmp_path, content):
     folder = write_images(tmp_path / "in", [f"{c}/1.png" for c in ("red", "rose", "blue")])
@@ -201,3 +210,43 @@ def test_a_cell_merged_down_a_column_labels_its_rows(tmp_path):
     book.active.merge_cells("B4:B5")
     book.save(buffer := io.BytesIO())
     assert import_table(tmp_path, buffer.getvalue())[1] == dict(zip(FILES, CLASSES, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("files", "table", "expected"),
+    [
+        (
+            "1.png 2.png 3.png",
+            "file,species,\n9.png,x,lost\n1.png,a,\n2.png,a,torn\n3.png,b,",
+            "aab",
+        ),
+        ("1.png 2.png", "Wing photos,May 2023\nfile,species\n1.png,a\n2.png,b", "ab"),
+        ("im1.png im2.png im3.png im4.png", "im0,a\nim1,a\nim2,a\nim3,b\nim4,b", "aabb"),
+        ("x/1.png y/1.png y/2.png", "box,file,taxon\nx,1.png,a\ny,1.png,b\nx,2.png,a", "ab "),
+        ("dorsal/C1.png ventral/C1.png dorsal/C2.png", "specimen,species\nC1,a\nC2,b", "aab"),
+        ("C1/dorsal.png C1/ventral.png C2/dorsal.png", "specimen,species\nC1,a\nC2,b", "aab"),
+        ("H_CAM1_d.png H_CAM2_d.png", "specimen,species\nCAM1,a\nCAM2,b", "ab"),
+        ("1.png 2.png 3.png 4.png", "up,down,species\n1.png,2.png,a\n3.png,4.png,b", "aabb"),
+    ],
+)
+def test_layouts_that_people_use(tmp_path, files, table, expected):
+    report, classes = import_table(tmp_path, table, files.split())
+    assert "".join(classes[file] or " " for file in files.split()) == expected
+    assert len(report.unmatched_rows) == any(mark in table for mark in ("lost", "im0", "x,2"))
+
+
+def test_a_table_in_each_folder_is_one_table(tmp_path):
+    folder = write_images(tmp_path / "in", ["box1/1.png", "box2/1.png"])
+    for box, name in (("box1", "a"), ("box2", "b")):
+        (folder / box / "labels.csv").write_text(f"file,species\n1.png,{name}")
+    report, classes = imported(folder)
+    assert (list(classes.values()), report.skipped) == (["a", "b"], ())
+
+
+def test_an_unrelated_table_is_passed_over_but_a_broken_one_stops_the_import(tmp_path):
+    folder = write_images(tmp_path / "in", [f"{'ab'[n % 2]}/{n}.png" for n in range(9)])
+    (folder / "sites.csv").write_text("n,group\n1,east\n2,west")
+    assert set(imported(folder)[1].values()) == {"a", "b"}
+    (folder / "labels.csv").write_text("file,site\n1.png,Muzo\n2.png,Tena, Ecuador")
+    with pytest.raises(UserError, match="line 3"):
+        imported(folder, "second")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from cnnlda_app.data.intake.groups import groups_in
-from cnnlda_app.data.intake.mapping import Choices
+from cnnlda_app.data.intake.mapping import NONE, Choices
 from cnnlda_app.data.intake.matching import Matcher
 from cnnlda_app.data.intake.report import ImportReport
 from cnnlda_app.data.intake.sheets import read_sheets
@@ -53,10 +53,11 @@ def import_dataset(
         report("Listing the files")
         found = survey(
             [(path.resolve().name, path) for path in paths],
-            Path(labels).expanduser() if labels else None,
-            list(into.metadata) if into else (),
+            Path(labels).expanduser() if labels and labels != NONE else None,
+            into,
         )
         choices = Choices.checked(
+            table=NONE if labels == NONE else None,
             file_column=file_column,
             class_columns=[class_columns] if isinstance(class_columns, str) else class_columns,
             specimen_column=specimen_column,
@@ -135,7 +136,7 @@ class Dataset:
     def _ids(self, files: str | Sequence[str]) -> list[int]:
         known = self._stored.images["file"]
         asked = pd.DataFrame({"file": [files] if isinstance(files, str) else list(files)})
-        matching = Matcher(known.tolist()).match(asked.drop_duplicates(), "file")
+        matching = Matcher(known.tolist()).match(asked.drop_duplicates(), ["file"])
         for line in asked.drop_duplicates().index.difference(list(matching.lines)):
             raise unknown_name("image", asked["file"][line], known)
         for position, claims in matching.claims.items():
@@ -155,9 +156,7 @@ def _relations(
         if not isinstance(source, str | PathLike):
             relations[name] = Relation.checked(name=name, groups=source)
         elif (path := Path(source).expanduser()).is_file():
-            groups = max(
-                (groups_in(s.rows, classes) for s in read_sheets(file_entry(path))), key=len
-            )
+            groups = max((groups_in(s, classes) for s in read_sheets(file_entry(path))), key=len)
             if not groups:
                 raise UserError(f"{path.name} names none of the classes, such as “{max(classes)}”.")
             relations[name] = Relation(name=name, groups=groups)

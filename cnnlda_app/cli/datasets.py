@@ -22,7 +22,7 @@ def import_(
     source: Annotated[list[Path], Argument(help="Folders, zips or image files.")],
     name: Annotated[str, Option(help="What to call the dataset.")],
     labels: Annotated[
-        Path | None, Option(help="A table of labels. Else one is looked for in SOURCE.")
+        str | None, Option(help="A table of labels, or 'none'. Else one is looked for in SOURCE.")
     ] = None,
     class_column: Annotated[Texts, Option(help="Repeat it to join several columns.")] = None,
     specimen_column: Annotated[

@@ -9,7 +9,7 @@ from typing import IO
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, TiffImagePlugin
 
 from cnnlda_app.errors import UserError
 
@@ -35,6 +35,7 @@ _SRGB = ImageCms.createProfile("sRGB")
 
 pillow_heif.register_heif_opener(thumbnails=False)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")  # on odd metadata
+TiffImagePlugin.READ_LIBTIFF = True  # Pillow's own reader garbles planar 16-bit colour
 Image.MAX_IMAGE_PIXELS = None  # `opened` has the limit, with a message of our own
 
 
@@ -109,6 +110,8 @@ def _in_8_bits(image: Image.Image) -> Image.Image:
             else next(w for w in (1, 255, np.inf) if values.max() <= w * 1.5)
         )
         grey = np.clip(values * (255 / min(white, 65535)) + 0.5, 0, 255).astype(np.uint8)
+        if getattr(image, "tag_v2", {}).get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == 0:
+            grey = 255 - grey  # Pillow honours "white is zero" only in 8 bits
         grey[values == image.info.get("transparency")] = 255
         return Image.fromarray(grey)
     if image.has_transparency_data:

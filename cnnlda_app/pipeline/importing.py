@@ -25,6 +25,7 @@ from cnnlda_app.store.datasets import (
 from cnnlda_app.store.files import scratch_folder, write_record
 from cnnlda_app.store.home import Home
 from cnnlda_app.store.originals import store_photographs
+from cnnlda_app.text import count, some_of
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ def propose(survey: Survey, choices: Choices, into: Dataset | None = None) -> Ma
 
 def check(survey: Survey, mapping: Mapping, into: Dataset | None = None) -> Mapping:
     """The mapping with its relations checked, or an error that says why it cannot be stored."""
+    if mapping.broken_table:
+        raise UserError(f"{mapping.broken_table} Or import with no table (--labels none).")
     labelling = mapping.labelling
     classes, columns = (
         set(class_names(mapping.metadata, labelling.class_columns)),
@@ -81,17 +84,22 @@ def import_images(
     mapping = check(survey, propose(survey, choices, into), into)
     with scratch_folder(home.root / "datasets") as folder:
         images, failed = store_photographs(folder, survey.listing.images, progress)
-        if into:
-            is_known = _identities(images).isin(_identities(into.images))
-            failed += [
-                Skipped(file=file, reason="already in the dataset")
-                for file in images["file"][is_known]
-            ]
-            images = images[~is_known]
+        images["id"] = _stored_ids(images, into) if into else -1
+        is_idle = (images["id"] >= 0) & ~images.index.isin(list(mapping.lines))
+        failed += [
+            Skipped(file=file, reason="already in the dataset") for file in images["file"][is_idle]
+        ]
+        images, remarks = images[~is_idle], []
+        if corrected := int((images["id"] >= 0).sum()):
+            remarks.append(f"The table replaces the labels of {count(corrected, 'stored image')}.")
+        if dark := images["file"][images.pop("is_dark")].tolist():
+            remarks.append(f"Nearly black, as 12-bit data saved as 16-bit is: {some_of(dark)}.")
         if images.empty:
             raise UserError(f"No image could be imported. {failed[0].file}: {failed[0].reason}.")
         report, report_file = (
-            write_report(survey, mapping, images["content"], failed),
+            write_report(
+                survey, mapping, images["content"], failed, into.classes if into else None, remarks
+            ),
             f"reports/{secrets.token_hex(8)}.json",
         )
         write_record(folder / report_file, report)
@@ -100,13 +108,15 @@ def import_images(
         progress("Storing the dataset")
         if isinstance(target, str):
             record = DatasetRecord(name=target, labelling=mapping.labelling, reports=(report_file,))
-            return Imported(publish_dataset(home, folder, record, images, metadata), report)
+            return Imported(
+                publish_dataset(home, folder, record, images.drop(columns="id"), metadata), report
+            )
         with edits.revising(home, target.record.id) as revision:
             _append(revision, images, metadata, mapping.labelling)
             revision.record = revision.record.model_copy(
                 update={"reports": (*revision.record.reports, report_file)}
             )
-            edits.move_in(folder, revision.before)
+            edits.move_in(folder, revision)
     return Imported(load_dataset(home, target.record.id), report)
 
 
@@ -116,14 +126,21 @@ def read_reports(dataset: Dataset) -> list[ImportReport]:
     return [ImportReport.model_validate_json(file.read_bytes()) for file in files]
 
 
-def _identities(images: pd.DataFrame) -> pd.Series:
-    return images["content"] + images["file"].str.replace(r"(?s)^.*/", "", regex=True)
+def _stored_ids(images: pd.DataFrame, dataset: Dataset) -> pd.Series:
+    """The id of each image that the dataset already has under the same name, or -1."""
+    new, old = (
+        t["content"] + t["file"].str.replace(r"(?s)^.*/", "", regex=True)
+        for t in (images, dataset.images)
+    )
+    same_path = dict(zip(old + dataset.images["file"], old.index, strict=True))
+    same_name = dict(zip(old, old.index, strict=True))
+    return (new + images["file"]).map(same_path).fillna(new.map(same_name)).fillna(-1).astype(int)
 
 
 def _append(
     revision: edits.Revision, images: pd.DataFrame, metadata: pd.DataFrame, given: Labelling
 ) -> None:
-    """Add rows, with their classes and specimens moved into the dataset's own columns."""
+    """Add or correct rows, with their classes and specimens in the dataset's own columns."""
     own, before = revision.record.labelling, revision.before
     specimens = metadata[given.specimen_column] if given.specimen_column else None
     if len(given.class_columns) == len(own.class_columns):
@@ -131,6 +148,8 @@ def _append(
     else:
         examples = before.metadata[list(own.class_columns)].groupby(before.classes).first()
         parts = {spelling_key(str(name)): list(row) for name, row in examples.iterrows()}
+        endings = examples.drop_duplicates(own.class_columns[-1], keep=False).to_numpy()
+        parts = {spelling_key(row[-1]): list(row) for row in endings} | parts
         blanks = [""] * (len(own.class_columns) - 1)
         names = class_names(metadata, given.class_columns)
         metadata[list(own.class_columns)] = [
@@ -141,9 +160,16 @@ def _append(
         metadata[column] = specimens
         revision.relabel(specimen_column=column)
     revision.relabel(relations=given.relations)
-    revision.images = pd.concat([revision.images, images], ignore_index=True)
+    is_new = images["id"] < 0
+    kept = revision.metadata.reindex(
+        columns=revision.metadata.columns.union(metadata.columns, sort=False), fill_value=""
+    )
+    kept.loc[images["id"][~is_new], metadata.columns] = metadata[~is_new].to_numpy()
+    revision.images = pd.concat(
+        [revision.images, images[is_new].drop(columns="id")], ignore_index=True
+    )
     revision.metadata = (
-        pd.concat([revision.metadata, metadata], ignore_index=True).fillna("").astype(str)
+        pd.concat([kept, metadata[is_new]], ignore_index=True).fillna("").astype(str)
     )
 
 

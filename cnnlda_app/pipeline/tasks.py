@@ -39,9 +39,7 @@ def import_upload(
     """The id of the dataset, once the upload is stored in it."""
     progress("Listing the files")
     target = load_dataset(home, into) if into else None
-    found = survey(
-        Upload.open(home, upload).sources(), like=list(target.metadata) if target else ()
-    )
+    found = survey(Upload.open(home, upload).sources(), target=target)
     yield import_images(home, found, Choices(**choices), target or name, progress).dataset.record.id
     Upload.open(home, upload).discard()
 

@@ -15,6 +15,7 @@ from pydantic import Field
 from cnnlda_app.catalogue import BUILTIN_DATASETS
 from cnnlda_app.data.builtin import make_builtin
 from cnnlda_app.data.collection import Collection, Labelling
+from cnnlda_app.data.intake.sources import Entry, file_entry
 from cnnlda_app.data.labels import class_names, specimen_names
 from cnnlda_app.errors import UserError, unknown_name
 from cnnlda_app.progress import Progress, silent
@@ -38,7 +39,7 @@ class DatasetRecord(Record):
     reports: tuple[str, ...] = ()  # the files of its import reports, oldest first
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
     """`images` and `metadata` share an index of image ids, which are never reused."""
 
@@ -63,6 +64,11 @@ class Dataset:
         return specimen_names(
             self.metadata, self.record.labelling.specimen_column, self.images["file"]
         )
+
+    def originals(self) -> list[Entry]:
+        """The imported files, under their own names."""
+        kept = self.images.loc[self.images["original"] != "", ["original", "file"]].to_numpy()
+        return [file_entry(self.folder / "originals" / original, file) for original, file in kept]
 
     def pixels(self, ids: pd.Index) -> Iterator[np.ndarray]:
         """The decoded images with these ids, in order."""

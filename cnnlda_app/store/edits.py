@@ -145,11 +145,15 @@ def set_labelling(home: Home, dataset_id: str, labelling: Labelling) -> None:
         )
 
 
-def move_in(scratch: Path, dataset: Dataset) -> None:
-    """Move new pixels, originals and reports into a dataset's folder."""
-    for path in sorted(scratch.rglob("*")):
-        target = dataset.folder / path.relative_to(scratch)
-        if path.is_dir():
-            target.mkdir(exist_ok=True)
-        else:
-            path.replace(target)
+def move_in(scratch: Path, revision: Revision) -> None:
+    """Move into a dataset's folder the new pixels, originals and reports that it refers to."""
+    images = revision.images
+    needed = {
+        *revision.record.reports,
+        *("originals/" + images["original"]),
+        *("pixels/" + images["pack"] + ".npy"),
+    }
+    for path in scratch.glob("*/*"):
+        if (name := path.relative_to(scratch).as_posix()) in needed:
+            (revision.before.folder / name).parent.mkdir(exist_ok=True)
+            path.replace(revision.before.folder / name)

@@ -19,6 +19,7 @@ from cnnlda_app.progress import Progress
 from cnnlda_app.store.pixels import write_pixels
 
 _THREADS = min(os.cpu_count() or 1, 16)
+_NEARLY_BLACK = 16
 _SMALL_BYTES = 32 << 20
 
 
@@ -30,7 +31,7 @@ def store_photographs(
     if needed > free:
         raise UserError(f"The images take {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free.")
     (folder / "originals").mkdir()
-    kept: dict[int, tuple[str, str]] = {}
+    kept: dict[int, tuple[str, str, bool]] = {}
     failed = []
 
     def keep(entry: Entry) -> tuple[str, np.ndarray]:
@@ -53,13 +54,13 @@ def store_photographs(
             except UserError as error:
                 failed.append(Skipped(file=entry.name, reason=str(error)))
             else:
-                kept[position] = entry.name, original
+                kept[position] = entry.name, original, bool(pixels.max() <= _NEARLY_BLACK)
                 yield pixels
 
     with ThreadPoolExecutor(_THREADS) as pool:
         images = write_pixels(folder, decoded(pool))
-    images[["file", "original"]] = pd.DataFrame(list(kept.values()), columns=["file", "original"])
-    return images.set_axis(list(kept)), failed
+    facts = pd.DataFrame(list(kept.values()), list(kept), ["file", "original", "is_dark"])
+    return images.set_axis(facts.index).join(facts.astype({"file": str, "is_dark": bool})), failed
 
 
 def read_photograph(entry: Entry) -> bytes:

@@ -2,45 +2,71 @@
 
 import csv
 import io
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 
 import pandas as pd
 
-from cnnlda_app.data.intake.sheets import Row, as_grid, split_text
+from cnnlda_app.data.intake.sheets import Sheet, as_grid, split_text
 from cnnlda_app.data.labels import UNLABELLED, find_name, spelling_key
 from cnnlda_app.data.relations import OTHER, SAME_CLASS, Relation
 from cnnlda_app.errors import UserError, unknown_name
 from cnnlda_app.text import count
 
 Groups = tuple[tuple[str, ...], ...]
+_HEADING = re.compile("(?i)class|species|taxon|name")
+_YES, _NO = {"yes", "y", "true", "1"}, {"no", "n", "false", "0", ""}
+_NO_GROUP = {"", "-", "–", "?", "na", "n/a", "none", "unknown"}
 
 
-def groups_in(rows: Sequence[Row], classes: Collection[str]) -> Groups:
+def groups_in(sheet: Sheet, classes: Collection[str]) -> Groups:
     """The groups of a sheet, with names as written; none if it does not seem to list classes.
 
-    A row is a pair or a group, unless there is one column of classes: then the column beside
-    it names their groups. Titles, headers and columns with no class in them are passed over.
+    A row is a pair or a group, unless there is one column of classes: then another names their
+    groups. Headers, columns with nothing like a class, and rows that say "no" are passed over.
     """
     keys = {spelling_key(name) for name in classes if name != UNLABELLED}
-    grid = as_grid([cells for _, cells in rows])
+    grid = as_grid([cells for _, cells in sheet.rows])
     is_class = grid.map(lambda cell: spelling_key(cell) in keys)
     if not is_class.any(axis=None):
         return ()
+
+    def are_misspelt(cells: pd.Series) -> bool:
+        names = cells[cells != ""].unique()[:20]
+        return bool(len(names)) and all(
+            get_close_matches(spelling_key(name), keys, 1, 0.65) and not _HEADING.search(name)
+            for name in names
+        )
+
     first = is_class.any(axis=1).idxmax()
     widths = grid.ne("").sum(axis=1)
-    header = (widths >= widths[first]).idxmax()
-    body = grid.loc[min(first, header + 1) :]
-    holds_classes = is_class.any()
+    top = (widths >= widths[first]).idxmax()
+    has_header = top < first and not are_misspelt(grid.loc[top])
+    body = grid.loc[top + has_header :]
+    holds_classes = is_class.any() | body.apply(are_misspelt)
     listed, rest = body.loc[:, holds_classes], body.loc[:, ~holds_classes & body.ne("").any()]
     if listed.shape[1] == 1 and rest.shape[1]:
+        headed = [
+            n
+            for n in rest
+            if has_header and re.search("(?i)ring|group|complex|mimic", grid[n][top])
+        ]
+        if len(headed or rest.columns) > 1:
+            raise UserError(
+                f"{sheet.name} has several columns that could name groups. Head one “group”."
+            )
         members = defaultdict(list)
-        for name, group in zip(listed.iloc[:, 0], rest.iloc[:, 0], strict=True):
-            if name and group:
+        for name, group in zip(listed.iloc[:, 0], rest[(headed or rest.columns)[0]], strict=True):
+            if name and spelling_key(group) not in _NO_GROUP:
                 members[spelling_key(group)].append(name)
         if any(len(names) > 1 for names in members.values()):
             return tuple(tuple(dict.fromkeys(names)) for names in members.values())
-        listed = pd.concat([listed, rest.iloc[:, 0]], axis=1)  # pairs, with one side misspelt
+        listed = pd.concat([listed, rest.iloc[:, 0]], axis=1)  # pairs, with one side unknown
+    for _, answers in rest.map(spelling_key).items():
+        if answers.isin(_YES).any() and answers.isin(_YES | _NO).all():
+            listed = listed[answers.isin(_YES).reindex(listed.index)]
     return tuple(group for row in listed.to_numpy() if (group := tuple(filter(None, row))))
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 import pandas as pd
@@ -46,6 +47,7 @@ class Mapping:
         lines: By the position of an image, the line of its row.
         ambiguous: By the position of an image, the lines that could mean it.
         unused_tables: Table files that gave neither labels nor a relation.
+        broken_table: The fault of a table that was probably meant to give the labels.
     """
 
     table: Table | None
@@ -56,11 +58,12 @@ class Mapping:
     ambiguous: dict[int, list[int]]
     matched_lines: set[int]
     unused_tables: list[Skipped]
+    broken_table: str | None
 
 
 def map_labels(survey: Survey, choices: Choices) -> Mapping:
     """The labels that an import would store. Its relations are not yet checked."""
-    table, file_column, matching = _match(survey, choices)
+    table, file_column, matching = _match(survey, choices.table, choices.file_column)
     cells = table.cells if table else pd.DataFrame()
     columns = list(cells.columns)
 
@@ -108,24 +111,44 @@ def map_labels(survey: Survey, choices: Choices) -> Mapping:
         if entry.name not in used
         and not (table and {entry.name, PurePosixPath(entry.name).name} & set(table.files))
     ]
+    broken = (fault for file, fault in survey.faults.items() if not file.lower().endswith(".txt"))
     labelling = Labelling(
         class_columns=class_columns, specimen_column=specimen, relations=relations
     )
     return Mapping(
-        table, file_column, metadata, labelling, lines, ambiguous, matching.lines, unused
+        table,
+        file_column,
+        metadata,
+        labelling,
+        lines,
+        ambiguous,
+        matching.lines,
+        unused,
+        None if table or choices.table else next(broken, None),
     )
 
 
-def _match(survey: Survey, choices: Choices) -> tuple[Table | None, str | None, Matching]:
-    if choices.table == NONE or not survey.tables:
+@lru_cache(maxsize=4)
+def _match(
+    survey: Survey, table_name: str | None, file_column: str | None
+) -> tuple[Table | None, str | None, Matching]:
+    if table_name == NONE or not survey.tables:
         return None, None, Matching()
     table = survey.tables[
-        find_name("table", choices.table or next(iter(survey.tables)), survey.tables)
+        find_name("table", table_name or next(iter(survey.tables)), survey.tables)
     ]
-    column = find_name(
-        "column", choices.file_column or survey.file_columns[table.name][0], table.cells
-    )
-    matching = survey.matcher.match(table.cells, column)
+    fits = survey.file_columns[table.name]
+    column = find_name("column", file_column or next(iter(fits)), table.cells)
+    columns = [column]
+    for other in (name for name, fit in fits.items() if fit[1] and name != column):
+        # A row may name its dorsal photograph in one column and its ventral one in another.
+        apart = [
+            survey.matcher.fit(table.cells[names].stack())[1]
+            for names in (columns, [*columns, other])
+        ]
+        if apart[0] and apart[1] == apart[0] + fits[other][1]:
+            columns.append(other)
+    matching = survey.matcher.match(table.cells, columns)
     if not matching.claims:
         raise UserError(
             f"The column “{column}” names none of the images: it has "
@@ -156,7 +179,10 @@ def _relation_files(
         is_labels = table and sheet.name in (table.name, *table.files)
         if is_labels or len(sheet.rows) > _MOST_GROUPS or _lists_images(survey, sheet.name):
             continue
-        groups = tuple(group for group in groups_in(sheet.rows, classes) if len(group) > 1)
+        try:
+            groups = tuple(group for group in groups_in(sheet, classes) if len(group) > 1)
+        except UserError:
+            continue
         is_known = [spelling_key(name) in known for group in groups for name in group]
         if sum(is_known) > 0.6 * len(is_known):
             title = sheet.name.removeprefix(f"{sheet.file}, sheet ")
@@ -166,8 +192,7 @@ def _relation_files(
 
 def _lists_images(survey: Survey, name: str) -> bool:
     """Rather than the classes with which their names begin."""
-    columns = survey.file_columns.get(name)
-    return bool(columns and survey.matcher.fit(survey.tables[name].cells[columns[0]])[0])
+    return any(whole for _, whole in survey.file_columns.get(name, {}).values())
 
 
 def _as_name(title: str) -> str:

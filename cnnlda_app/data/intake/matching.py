@@ -1,8 +1,8 @@
 """Match a table's rows to image files, and never guess between equals."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from urllib.parse import unquote, urlsplit
@@ -16,6 +16,12 @@ _EXTENSION = re.compile(
     rf"(?i)(\s*\.({'|'.join(suffix[1:] for suffix in SUFFIXES)}|cr[23]|nef|arw|dng|psd))*\s*$"
 )
 _SEPARATOR = re.compile(r"[ _.\-(]+")
+_MOST_OF_A_SPECIMEN = 100
+VIEWS = (
+    "dorsal|ventral|lateral|frontal|upperside|underside|dors|vent|dor|ven|ups|uns|recto|verso"
+    "|top|bottom|front|back|side|left|right"
+)
+VIEW_FOLDER = rf"(?i)({VIEWS}|[dv])([ _-]?(images?|photos?|views?))?"
 
 
 @dataclass(frozen=True)
@@ -59,59 +65,91 @@ def stem_of(file_name: str) -> str:
 
 
 class Matcher:
-    """Finds the images that a cell names: by their name, or else by its start (a specimen's id)."""
+    """Finds the images that a cell names: whole, or else by a specimen's id in their paths."""
 
     def __init__(self, files: Sequence[str]) -> None:
         self._names = [_Name.parse(file) for file in files]
-        self._folders = {folder for name in self._names for folder in name.folders}
+        uses = Counter(folder for name in self._names for folder in set(name.folders))
+        self._folders = set(uses)
         self._by_stem: dict[str, list[int]] = defaultdict(list)
-        self._by_start: dict[str, list[int]] = defaultdict(list)
+        self._by_stem_in_folder: dict[tuple[str, str], list[int]] = defaultdict(list)
+        self._by_part: dict[str, list[int]] = defaultdict(list)
         for position, name in enumerate(self._names):
-            self._by_stem[_stem_key(name.stem)].append(position)
-            for gap in _SEPARATOR.finditer(name.stem):
-                self._by_start[_stem_key(name.stem[: gap.start()])].append(position)
+            self._by_stem[key := _stem_key(name.stem)].append(position)
+            for folder in set(name.folders):
+                self._by_stem_in_folder[key, folder].append(position)
+            starts = [name.stem[: gap.start()] for gap in _SEPARATOR.finditer(name.stem)]
+            words = [word for word in _SEPARATOR.split(name.stem) if len(word) > 3]
+            for part in {_stem_key(part) for part in (*starts, *words, *name.folders)}:
+                if re.search(r"\d", part):
+                    self._by_part[part].append(position)
+        # Where names repeat from folder to folder, a name alone does not identify a file.
+        names_repeat = len(self._by_stem) < 0.9 * len(files)
+        self._telling_folders = {
+            folder for folder, n in uses.items() if names_repeat and n < len(files)
+        }
 
     def names_an_image(self, cell: str) -> bool:
-        """Whether the cell is plainly the name of an image file."""
+        """Whether the cell is plainly the name of an image, and not a word or a small number."""
         name = _Name.parse(cell)
-        return _stem_key(name.stem) in self._by_stem and name.stem != name.written
+        is_plain = name.stem != name.written or re.search(r"\D\d|\d\D|\d{5}", cell)
+        return bool(is_plain) and _stem_key(name.stem) in self._by_stem
 
     def fit(self, column: pd.Series) -> tuple[int, int]:
-        """How many distinct values name an image whole, and how many name one either way."""
+        """How many images the column's values name in any way, and how many by their whole name."""
         keys = {_stem_key(name.stem) for cell in column.unique() for name in _names_in(cell)}
-        whole = keys & self._by_stem.keys()
-        return len(whole), len(whole | (keys & self._by_start.keys()))
+        whole = {p for key in keys & self._by_stem.keys() for p in self._by_stem[key]}
+        parts = keys & self._by_part.keys()
+        few = (
+            self._by_part[key] for key in parts if len(self._by_part[key]) <= _MOST_OF_A_SPECIMEN
+        )
+        return len(whole.union(*few)), len(whole)
 
-    def match(self, cells: pd.DataFrame, file_column: str) -> Matching:
+    def reach(self, cells: pd.DataFrame, file_column: str) -> int:
+        """How many images a table would label beyond doubt."""
+        claims = self.match(cells, [file_column]).claims.values()
+        return sum(not rivals[0].is_doubtful for rivals in claims)
+
+    def match(self, cells: pd.DataFrame, file_columns: Sequence[str]) -> Matching:
         """Each row claims the images that fit it best, and each image keeps its best claims."""
         matching = Matching()
-        for line, cell in cells[file_column].items():
-            for name in _names_in(cell):
-                key = _stem_key(name.stem)
-                is_whole = key in self._by_stem
-                candidates = (self._by_stem if is_whole else self._by_start).get(key, [])
-                row = set(map(spelling_key, cells.loc[line])) if len(candidates) > 1 else set()
-                strengths = {
-                    position: (
-                        is_whole,
-                        len(key),
-                        *self._likeness(name, self._names[position], row),
-                    )
-                    for position in candidates
-                    if not self._is_elsewhere(name, self._names[position])
-                }
-                best = max(strengths.values(), default=())
-                winners = [
-                    p for p, strength in strengths.items() if strength == best or not is_whole
-                ]
-                for position in winners:
-                    claim = Claim(line, strengths[position], is_whole and len(winners) > 1)
+        named = cells[list(file_columns)].to_numpy()
+        for line, files, row in zip(cells.index, named, cells.to_numpy(), strict=True):
+            for name in (name for cell in files for name in _names_in(cell)):
+                for position, claim in self._claims(line, name, row):
                     rivals = matching.claims.setdefault(position, [])
                     if not rivals or claim.strength > rivals[0].strength:
                         rivals[:] = [claim]
                     elif claim.strength == rivals[0].strength:
                         rivals.append(claim)
         return matching
+
+    def _claims(self, line: int, name: _Name, cells: Iterable[str]) -> Iterator[tuple[int, Claim]]:
+        key = _stem_key(name.stem)
+        is_whole = key in self._by_stem
+        candidates = (self._by_stem if is_whole else self._by_part).get(key, [])
+        needs_row = len(candidates) > 1 or self._telling_folders
+        row = set(map(spelling_key, cells)) if needs_row else set()
+        if is_whole and (
+            hints := self._telling_folders & {*name.folders[:1]} or self._telling_folders & row
+        ):
+            inside = (self._by_stem_in_folder.get((key, folder), []) for folder in hints)
+            candidates = min(filter(None, inside), key=len, default=[])
+        strengths = {
+            position: (is_whole, len(key), *self._likeness(name, self._names[position], row))
+            for position in candidates
+            if not self._is_elsewhere(name, self._names[position])
+        }
+        best = max(strengths.values(), default=())
+        winners = [p for p, strength in strengths.items() if strength == best or not is_whole]
+        # Files that differ only in their format or their view's folder show one specimen.
+        places = {
+            tuple(f for f in self._names[p].folders if not re.fullmatch(VIEW_FOLDER, f))
+            for p in winners
+        }
+        stems = {self._names[position].stem for position in winners}
+        is_doubtful = len(places) > 1 or (is_whole and len(stems) > 1)
+        return ((p, Claim(line, strengths[p], is_doubtful)) for p in winners)
 
     def _is_elsewhere(self, asked: _Name, found: _Name) -> bool:
         """Whether the cell puts the file in another of the folders that were given."""

@@ -48,14 +48,15 @@ def propose_specimen(
     """The first likely column that puts a few images together. None makes each image a specimen."""
     headed = [name for rule in _SPECIMEN_RULES for name in _headed(table_columns, rule)]
     for name in [*headed, SPECIMEN_FOLDER, NAME_SPECIMEN]:
-        if name in metadata and (values := _filled(metadata[name])).duplicated().any():
-            is_finer = values.nunique() > _filled(classes).nunique()
-            is_named = name in _headed(table_columns, "|".join(_SPECIMEN_RULES[:2]))
-            if is_named or (
-                is_finer and values.value_counts().median() <= _MOST_IMAGES_OF_A_SPECIMEN
-            ):
-                return name
-    return None
+        if name not in metadata or not len(values := _filled(metadata[name])):
+            continue
+        is_named = name in _headed(table_columns, "|".join(_SPECIMEN_RULES[:2]))
+        is_finer = values.nunique() >= _filled(classes).nunique()
+        if values.duplicated().any() and (
+            is_named or (is_finer and values.value_counts().median() <= _MOST_IMAGES_OF_A_SPECIMEN)
+        ):
+            return name
+    return next(iter(_headed(table_columns, "|".join(_SPECIMEN_RULES[:2]))), None)
 
 
 def _headed(names: Sequence[str], pattern: str) -> list[str]:

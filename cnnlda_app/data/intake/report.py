@@ -7,7 +7,14 @@ import pandas as pd
 from cnnlda_app.data.intake.mapping import Mapping
 from cnnlda_app.data.intake.sources import Skipped
 from cnnlda_app.data.intake.survey import Survey
-from cnnlda_app.data.labels import UNLABELLED, UNREADABLE, class_names, specimen_names, tidy
+from cnnlda_app.data.labels import (
+    UNLABELLED,
+    UNREADABLE,
+    class_names,
+    specimen_names,
+    spelling_key,
+    tidy,
+)
 from cnnlda_app.data.spreadsheet import as_csv
 from cnnlda_app.spec import Record
 from cnnlda_app.text import count, some_of
@@ -113,8 +120,13 @@ def write_report(
     mapping: Mapping,
     contents: pd.Series | None = None,
     failed: Sequence[Skipped] = (),
+    known: pd.Series | None = None,
+    remarks: Sequence[str] = (),
 ) -> ImportReport:
-    """`contents` are those of the images that were decoded, by position. A preview has none yet."""
+    """`contents` are those of the decoded images, by position. A preview has none yet.
+
+    `known` are the classes of the dataset to which they are added.
+    """
     all_files = pd.Series([entry.name for entry in survey.listing.images], dtype=str)
     kept = all_files.index if contents is None else contents.index
     files, metadata, labelling = all_files[kept], mapping.metadata.loc[kept], mapping.labelling
@@ -127,6 +139,16 @@ def write_report(
     copies = list(repeated.groupby(repeated, sort=False).groups.values())
     undecided = {p: lines for p, lines in mapping.ambiguous.items() if p not in mapping.lines}
     has_row = files.index.isin([*mapping.lines, *undecided])
+    parts = (
+        set()
+        if known is None
+        else {
+            key
+            for name in known.unique()
+            for key in map(spelling_key, (name, name.rpartition(" ")[2]))
+        }
+    )
+    new = [name for name in sizes.index if parts and spelling_key(name) not in parts]
     return ImportReport(
         images=len(files),
         classes=len(sizes),
@@ -149,7 +171,11 @@ def write_report(
         ),
         tiny_classes=sizes[sizes < TINY_SPECIMENS].to_dict(),
         merged_labels=_merged_labels(metadata[list(labelling.class_columns)]),
-        notes=tuple(_notes(mapping, metadata, classes, specimens)),
+        notes=(
+            *_notes(mapping, metadata, classes, specimens),
+            *[f"New classes: {some_of(new, 20)}."] * bool(new),
+            *remarks,
+        ),
     )
 
 
@@ -193,7 +219,11 @@ def _notes(
             "specimen column, or the scores will be too good."
         )
     if labelling.relations:
-        yield f"Relations, in order: {', '.join(each.name for each in labelling.relations)}."
+        sources = (
+            f"{r.name} ({count(len(r.groups), 'group') if r.groups else f'same {r.column}'})"
+            for r in labelling.relations
+        )
+        yield f"Relations, in order: {', '.join(sources)}."
     labelled = classes[classes != UNLABELLED]
     if len(mixed := labelled.groupby(specimens).nunique().loc[lambda kinds: kinds > 1]):
         yield f"Specimens in more than one class: {some_of(list(mixed.index))}."

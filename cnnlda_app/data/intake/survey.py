@@ -1,19 +1,32 @@
 """Everything that an import was given, read once so that any mapping of it is quick to try."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import pandas as pd
 
 from cnnlda_app.data.intake.matching import Matcher
 from cnnlda_app.data.intake.names import name_columns
 from cnnlda_app.data.intake.sheets import Sheet, read_sheets
-from cnnlda_app.data.intake.sources import Listing, file_entry, list_sources
-from cnnlda_app.data.intake.tables import Table, darwin_core, find_table
+from cnnlda_app.data.intake.sources import Entry, Listing, file_entry, list_sources
+from cnnlda_app.data.intake.tables import Table, darwin_core, find_table, stacked
+from cnnlda_app.data.labels import spelling_key
 from cnnlda_app.errors import UserError
 
-_MOST_TABLES = 50
+_MOST_TABLES = 500
+Fit = tuple[int, int]  # as `Matcher.fit` gives it
+
+
+class Target(Protocol):
+    """A dataset to which files are to be added."""
+
+    @property
+    def metadata(self) -> pd.DataFrame: ...
+
+    def originals(self) -> list[Entry]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,18 +43,17 @@ class Survey:
     from_names: pd.DataFrame
     sheets: list[Sheet]
     tables: dict[str, Table]
-    file_columns: dict[str, list[str]]
+    file_columns: dict[str, dict[str, Fit]]
     faults: dict[str, str]
 
 
 def survey(
-    sources: Sequence[tuple[str, Path]], labels: Path | None = None, like: Collection[str] = ()
+    sources: Sequence[tuple[str, Path]], labels: Path | None = None, target: Target | None = None
 ) -> Survey:
-    """Look through named folders, zips and files. `labels` overrides any table among them.
-
-    `like` are the columns of a dataset to which the images are to be added.
-    """
-    listing = list_sources(sources)
+    """Look through named folders, zips and files. `labels` overrides any table among them."""
+    listing, like = list_sources(sources), target.metadata if target else pd.DataFrame()
+    if target and listing.tables and not listing.images:
+        listing.images = target.originals()  # a table alone corrects the stored images' labels
     if not listing.images:
         example = "".join(f" {s.file} is {s.reason}." for s in listing.skipped[:1])
         raise UserError(f"There are no images among these files.{example}")
@@ -51,47 +63,53 @@ def survey(
     matcher = Matcher(files)
 
     sheets, tables, faults = [], [], {}
-    nearest_first = sorted(listing.tables, key=lambda entry: (entry.name.count("/"), -entry.size))
+    own_names = {spelling_key(name): name for name in like}
+    nearest_first = sorted(listing.tables, key=lambda entry: (entry.name.count("/"), entry.name))
     for entry in [file_entry(labels)] if labels else nearest_first[:_MOST_TABLES]:
         try:
             for sheet in filter(lambda sheet: sheet.rows, read_sheets(entry)):
                 sheets.append(sheet)
-                tables.append(find_table(sheet, matcher.names_an_image))
+                tables.append(table := find_table(sheet, matcher.names_an_image))
+                names = [own_names.get(spelling_key(name), name) for name in table.cells]
+                table.cells.columns = (
+                    names if len(set(names)) == len(names) else table.cells.columns
+                )
         except UserError as error:
             faults[entry.name] = str(error)
-    tables = darwin_core(tables) + tables
 
-    fits = {t: {name: matcher.fit(t.cells[name])[::-1] for name in t.cells} for t in tables}
-    columns = {
-        table: sorted(
-            (name for name in fit if fit[name][0]),
-            key=lambda name: _rank(table.cells[name], fit),
-            reverse=True,
-        )
-        for table, fit in fits.items()
-    }
+    least = 1 if labels else len(files) / 2
+    columns = {table: _file_columns(table, matcher, least) for table in tables}
+    combined = darwin_core(tables) + stacked([table for table in tables if columns[table]])
+    columns = {table: _file_columns(table, matcher, least) for table in combined} | columns
     fitting = sorted(
-        (t for t in tables if columns[t]), key=lambda t: max(fits[t].values()), reverse=True
+        (table for table in columns if columns[table]),
+        key=lambda table: (
+            matcher.reach(table.cells, next(iter(columns[table]))),
+            -len(table.files) * ("from table" in table.cells),
+        ),
+        reverse=True,
     )
     if labels and not fitting:
         raise UserError(
             next(iter(faults.values()), None) or _no_match(labels.name, files[0], tables)
         )
-    named = {table.name: table for table in fitting}
-    file_columns = {table.name: columns[table] for table in fitting}
     root = f"{sources[0][0]}/" * (len(sources) == 1 and sources[0][1].is_dir())
     from_names = name_columns([root + file for file in files], like)
+    named = {table.name: table for table in fitting}
+    file_columns = {table.name: columns[table] for table in fitting}
     return Survey(listing, matcher, from_names, sheets, named, file_columns, faults)
 
 
-def _rank(
-    column: pd.Series, fits: dict[str, tuple[int, int]]
-) -> tuple[bool, tuple[int, int], bool]:
-    """By fit, but a column of row numbers yields to another that fits nearly as well."""
-    name = str(column.name)
-    is_headed = any(word in name.lower() for word in ("file", "image", "photo", "path", "media"))
-    is_near_best = fits[name][0] >= 0.8 * max(fits.values())[0]
-    return is_near_best and (is_headed or not column.str.isdecimal().all()), fits[name], is_headed
+def _file_columns(table: Table, matcher: Matcher, least_by_number: float) -> dict[str, Fit]:
+    """The columns that name images, best first. Small numbers may fit by accident, so come last."""
+    ranks = {}
+    for name, cells in table.cells.items():
+        fit = matcher.fit(cells)
+        is_headed = bool(re.search("(?i)file|image|photo|path|media", name))
+        is_counter = not is_headed and cells.str.fullmatch(r"\d{0,4}").all()
+        if fit[0] >= (least_by_number if is_counter else 1):
+            ranks[name] = (fit[0] * (0.8 if is_counter else 1), fit[1], is_headed), fit
+    return {name: ranks[name][1] for name in sorted(ranks, key=ranks.__getitem__, reverse=True)}
 
 
 def _no_match(name: str, file: str, tables: list[Table]) -> str:

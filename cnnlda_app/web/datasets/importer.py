@@ -34,7 +34,7 @@ _MOST_QUESTIONS = 30
 def importer(view: View, into: Dataset | None) -> list[Any]:
     """The drop zone, and a form that stays hidden until something has arrived."""
     invitation = (
-        f"Drop images to add to {into.record.name}"
+        f"Drop images, or a corrected table, for {into.record.name}"
         if into
         else "Drop a folder, a zip or images here"
     )
@@ -109,7 +109,7 @@ def importer(view: View, into: Dataset | None) -> list[Any]:
 
 def _context(upload_id: str, into_id: str | None) -> tuple[Survey, Dataset | None]:
     into = load_dataset(services.home(), into_id) if into_id else None
-    return surveyed(upload_id, tuple(into.metadata) if into else ()), into
+    return surveyed(upload_id, into_id), into
 
 
 def _menus(survey: Survey, mapping: Mapping) -> list[list[dict[str, str]]]:
@@ -241,7 +241,7 @@ def _propose(
     return unchanged | {
         "menus": _menus(survey, mapping),
         "values": [
-            table.name if table else NONE,
+            table.name if table else None if mapping.broken_table else NONE,
             mapping.file_column,
             list(labelling.class_columns),
             specimen,
@@ -286,9 +286,11 @@ def _preview(*arguments: Any) -> Any:
         tiles = class_tiles(
             class_names(mapping.metadata, labelling.class_columns),
             specimen_names(mapping.metadata, labelling.specimen_column, image_names),
-            partial(thumbnail_address, upload_id),
+            partial(thumbnail_address, upload_id, into_id),
         )
-        report = write_report(survey, check(survey, mapping, into))
+        report = write_report(
+            survey, check(survey, mapping, into), known=into.classes if into else None
+        )
     except UserError as error:
         return problem(error), tiles, None, True
     return [html.H1(report.headline), report_view(report)], tiles, choices.model_dump(), False

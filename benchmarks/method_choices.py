@@ -1,0 +1,100 @@
+"""Out-of-fold accuracy of variations on the method, on training images only.
+
+`python -m benchmarks.method_choices`. No test image and no relation is read.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.datasets import development_sets
+from cnnlda_app import RunSpec, ShrinkageLDA
+from cnnlda_app.features.extraction import as_float32
+from cnnlda_app.features.pooling import coarsen
+from cnnlda_app.pipeline.plan import Plan, make_plan
+from cnnlda_app.progress import silent
+from cnnlda_app.store.home import Home
+
+LAYERS = ["features.transition1", "features.denseblock2", "features.transition2"]
+Poolings = list[np.ndarray]  # each (images, cells, channels)
+
+
+def extract(plan: Plan, mirrored: bool = False) -> list[Poolings]:
+    """Every candidate pooling of each layer, for the training images."""
+    grids = {layer: plan.grids(layer) for layer in map(plan.architecture.layer, LAYERS)}
+    images = (p[:, ::-1] if mirrored else p for p in plan.dataset.pixels(plan.sample.train.index))
+    batches = list(plan.source.extract(images, plan.framing, {k: v[0] for k, v in grids.items()}))
+    finest = {layer: as_float32(np.concatenate([b[layer] for b in batches])) for layer in grids}
+    return [
+        [
+            coarsen(finest[layer], own[0], g).reshape(len(finest[layer]), -1, layer.channels)
+            for g in own
+        ]
+        for layer, own in grids.items()
+    ]
+
+
+def accuracy(plan: Plan, poolings: Poolings) -> float:
+    """Of the best pooling, at the shrinkage that a run would take."""
+    train = plan.sample.train
+    fits = (
+        ShrinkageLDA().fit(f.reshape(len(f), -1), train["class"], train["group"]) for f in poolings
+    )
+    return max(fit.validation_.accuracy for fit in fits)
+
+
+def standardised(maps: np.ndarray) -> np.ndarray:
+    """Each channel in units of its SD over images."""
+    return maps / np.maximum(np.sqrt(maps.var(axis=0).mean(axis=0)), 1e-6)
+
+
+def rooted(maps: np.ndarray) -> np.ndarray:
+    """The signed square root."""
+    return np.sign(maps) * np.sqrt(np.abs(maps))
+
+
+def variations(home: Home, dataset: str) -> dict[str, float]:
+    """The mean over three layers, where it applies."""
+
+    def plan_for(**options: object) -> Plan:
+        return make_plan(home, RunSpec(dataset=dataset, split_column="split", **options), silent)
+
+    def mean(
+        layers: list[Poolings], change: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> float:
+        return float(np.mean([accuracy(plan, [change(f) for f in each]) for each in layers]))
+
+    plan = plan_for()
+    plain, mirror = extract(plan), extract(plan, mirrored=True)
+    averaged = [
+        [a + b for a, b in zip(*each, strict=True)] for each in zip(plain, mirror, strict=True)
+    ]
+    larger = tuple(32 * round(side * 1.5 / 32) for side in plan.framing.size)
+    joined = [
+        np.hstack(
+            [each[n].reshape(len(each[n]), -1) / np.sqrt(each[n].var(0).sum()) for each in plain]
+        )
+        for n in (1, -1)
+    ]
+    return {
+        "plain": mean(plain),
+        "channels standardised": mean(plain, standardised),
+        "square root": mean(plain, rooted),
+        "stretched": mean(extract(plan_for(fit="stretch"))),
+        "1.5 times the size": mean(extract(plan_for(input_size=larger))),
+        "mean with mirror image": mean(averaged),
+        "best single layer": max(accuracy(plan, each) for each in plain),
+        "three layers joined": accuracy(plan, joined),
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["CNNLDA_HOME"] = scratch
+        results = {}
+        for name in development_sets(Home.open()):
+            results[name] = variations(Home.open(), name)
+            print(pd.DataFrame(results).round(3), flush=True)
