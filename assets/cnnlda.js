@@ -1,7 +1,5 @@
 // What must happen in the browser, without a round trip.
 (() => {
-  const element = (type, props) => ({ namespace: "dash_html_components", type, props });
-
   const arrive = () => {
     const { pathname: path, search } = window.location;
     window.dash_clientside.set_props("address", { data: { path, search, at: Date.now() } });
@@ -21,29 +19,21 @@
       const address = new URL(window.location);
       for (const { id, value } of window.dash_clientside.callback_context.inputs_list.flat()) {
         const name = id.control || id.state;
-        if (value === null || value === undefined || value === "") address.searchParams.delete(name);
-        else address.searchParams.set(name, value);
+        if (!value?.length) address.searchParams.delete(name);
+        else address.searchParams.set(name, Array.isArray(value) ? JSON.stringify(value) : value);
       }
       window.history.replaceState(window.history.state, "", address.href.replaceAll("%2C", ","));
       return address.search;
     },
 
-    showPhoto(hover, photos) {
-      const point = hover?.points[0];
-      if (!point?.customdata) return [false, window.dash_clientside.no_update, []];
-      const [id, className, file] = point.customdata;
-      return [true, point.bbox, [
-        element("Img", { src: photos + id, alt: "" }),
-        element("B", { children: className || "unlabelled" }),
-        element("Span", { children: file }),
-      ]];
-    },
   };
 
   window.dashAgGridComponentFunctions = {
     Photo: ({ value }) => React.createElement("img", { src: value, alt: "", className: "grid-photo" }),
+    Link: ({ value, data }) => React.createElement(window.dash_core_components.Link, { href: data.link }, value),
   };
   window.dashAgGridFunctions = {
+    score: (value) => (value == null ? "–" : value.toFixed(Math.abs(value) < 10 ? 3 : 1)),
     gridTheme: (theme) =>
       theme.withParams({
         backgroundColor: "var(--surface)",

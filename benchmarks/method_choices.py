@@ -6,12 +6,14 @@
 import os
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.datasets import development_sets
 from cnnlda_app import RunSpec, ShrinkageLDA
+from cnnlda_app.centroids import log_scores
 from cnnlda_app.features.extraction import as_float32
 from cnnlda_app.features.pooling import coarsen
 from cnnlda_app.pipeline.plan import Plan, make_plan
@@ -46,6 +48,17 @@ def accuracy(plan: Plan, poolings: Poolings) -> float:
     return max(fit.validation_.accuracy for fit in fits)
 
 
+def fewer_axes(plan: Plan, maps: np.ndarray) -> float:
+    """Accuracy on the leading two thirds of the axes that replicate."""
+    train = plan.sample.train
+    fit = ShrinkageLDA().fit(maps.reshape(len(maps), -1), train["class"], train["group"])
+    folds, kept = fit.validation_, slice(2 * fit.centroids_.shape[1] // 3)
+    scores = log_scores(folds.coordinates[:, kept], folds.centroids[:, kept], fit.priors_)
+    return float(
+        np.mean(fit.classes_[scores.argmax(axis=1)] == train["class"].to_numpy()[folds.rows])
+    )
+
+
 def standardised(maps: np.ndarray) -> np.ndarray:
     """Each channel in units of its SD over images."""
     return maps / np.maximum(np.sqrt(maps.var(axis=0).mean(axis=0)), 1e-6)
@@ -67,7 +80,18 @@ def variations(home: Home, dataset: str) -> dict[str, float]:
     ) -> float:
         return float(np.mean([accuracy(plan, [change(f) for f in each]) for each in layers]))
 
+    def shifted(first: Poolings, second: Poolings) -> float:
+        train = pd.concat([plan.sample.train] * 2)
+        copies = (
+            np.concatenate(pair).reshape(len(train), -1) for pair in zip(first, second, strict=True)
+        )
+        return max(
+            ShrinkageLDA().fit(f, train["class"], train["group"]).validation_.accuracy
+            for f in copies
+        )
+
     plan = plan_for()
+    moved = extract(replace(plan, framing=plan.framing.model_copy(update={"shift": (2, 2)})))
     plain, mirror = extract(plan), extract(plan, mirrored=True)
     averaged = [
         [a + b for a, b in zip(*each, strict=True)] for each in zip(plain, mirror, strict=True)
@@ -86,6 +110,12 @@ def variations(home: Home, dataset: str) -> dict[str, float]:
         "stretched": mean(extract(plan_for(fit="stretch"))),
         "1.5 times the size": mean(extract(plan_for(input_size=larger))),
         "mean with mirror image": mean(averaged),
+        "with a copy shifted by 2 pixels": float(
+            np.mean([shifted(a, b) for a, b in zip(plain, moved, strict=True)])
+        ),
+        "two thirds of the axes": float(
+            np.mean([max(fewer_axes(plan, f) for f in each) for each in plain])
+        ),
         "best single layer": max(accuracy(plan, each) for each in plain),
         "three layers joined": accuracy(plan, joined),
     }
@@ -97,4 +127,4 @@ if __name__ == "__main__":
         results = {}
         for name in development_sets(Home.open()):
             results[name] = variations(Home.open(), name)
-            print(pd.DataFrame(results).round(3), flush=True)
+        print(pd.DataFrame(results).round(3))

@@ -9,6 +9,8 @@ __version__ = "0.1.0"
 _PUBLIC = {
     "run": "api.runs",
     "run_layers": "api.runs",
+    "sweep": "api.runs",
+    "identify": "api.runs",
     "layers": "api.runs",
     "load_run": "api.runs",
     "import_dataset": "api.datasets",

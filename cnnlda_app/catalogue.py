@@ -13,7 +13,6 @@ class Network:
     """A source of features.
 
     Attributes:
-        default_layer: None stands for the layer halfway down the network.
         hub_copy: A Hugging Face repository that holds the same weights as torchvision.
         least_side: Smaller images are enlarged to this many pixels.
         largest_area: Larger images are reduced to about this many pixels.
@@ -22,7 +21,6 @@ class Network:
     name: str
     title: str
     library: Literal["torchvision", "timm", "none"]
-    default_layer: str | None = None
     hub_copy: str | None = None
     least_side: int = 32
     largest_area: int = 224 * 224
@@ -34,6 +32,7 @@ class Method:
 
     name: str
     title: str
+    unit: str = "within-class SDs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,28 +48,23 @@ class BuiltinDataset:
     official_split: str | None = None
 
 
-def _torchvision(name: str, title: str, layer: str, hub_copy: str | None = None) -> Network:
-    return Network(
-        name=name, title=title, library="torchvision", default_layer=layer, hub_copy=hub_copy
-    )
+def _torchvision(name: str, title: str, hub_copy: str | None = None) -> Network:
+    return Network(name=name, title=title, library="torchvision", hub_copy=hub_copy)
 
 
 NETWORKS = {
     network.name: network
     for network in (
-        _torchvision(
-            "densenet121", "DenseNet-121", "features.denseblock2", "timm/densenet121.tv_in1k"
-        ),
-        _torchvision("googlenet", "GoogLeNet", "inception3b"),
-        _torchvision("mnasnet1_0", "MnasNet 1.0", "layers.9.2"),
-        _torchvision("mobilenet_v2", "MobileNetV2", "features.6"),
-        _torchvision("shufflenet_v2_x1_0", "ShuffleNetV2 1.0", "stage2.3"),
-        _torchvision("squeezenet1_1", "SqueezeNet 1.1", "features.7"),
+        _torchvision("densenet121", "DenseNet-121", "timm/densenet121.tv_in1k"),
+        _torchvision("googlenet", "GoogLeNet"),
+        _torchvision("mnasnet1_0", "MnasNet 1.0"),
+        _torchvision("mobilenet_v2", "MobileNetV2"),
+        _torchvision("shufflenet_v2_x1_0", "ShuffleNetV2 1.0"),
+        _torchvision("squeezenet1_1", "SqueezeNet 1.1"),
         Network(
             name="pixels",
             title="Raw pixels",
             library="none",
-            default_layer="pixels",
             least_side=1,
             largest_area=64 * 128,
         ),

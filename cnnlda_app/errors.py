@@ -8,6 +8,10 @@ class UserError(Exception):
     """A problem that the user can mend. Front ends show its message and no traceback."""
 
 
+class WeightsError(UserError):
+    """A network's weights cannot be had. A sweep goes on with its other networks."""
+
+
 class CancelledError(Exception):
     """Raised from a progress report once the user has cancelled the job."""
 

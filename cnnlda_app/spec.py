@@ -8,6 +8,7 @@ from cnnlda_app.catalogue import METHODS, find_network
 from cnnlda_app.errors import UserError, unknown_name
 
 Fit = Literal["pad", "stretch"]
+Background = Literal["keep", "blank"]
 Precision = Literal["float32", "bfloat16", "float16"]
 Side = Annotated[int, Field(ge=1, le=512)]
 
@@ -41,6 +42,8 @@ class RunSpec(Record):
     shrinkage: Annotated[float, Field(gt=0, lt=1)] | None = None
     input_size: tuple[Side, Side] | None = None
     fit: Fit = "pad"
+    background: Background = "keep"
+    mirror: bool | None = None
     shifts: bool = False
     class_columns: tuple[str, ...] = ()
     only: tuple[str, ...] = ()

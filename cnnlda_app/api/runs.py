@@ -1,14 +1,22 @@
 """Runs. `options` are the fields of `RunSpec`; docs/reference.md lists them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
+from cnnlda_app.api.datasets import Place
+from cnnlda_app.data.intake.sources import file_entry, list_sources
+from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Layer
 from cnnlda_app.pipeline.inputs import describe_input
 from cnnlda_app.progress import Progress
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store import runs
 from cnnlda_app.store.home import Home
+from cnnlda_app.store.identifications import Identification
+from cnnlda_app.store.ranking import Ranking, find_ranking, mean_scores, ranked
 from cnnlda_app.store.runs import Run
 from cnnlda_app.terminal import progress_bars
 
@@ -39,3 +47,74 @@ def layers(dataset: str, **options: Any) -> list[Layer]:
 def load_run(run_id: str) -> Run:
     """A stored run."""
     return runs.load_run(Home.open(), run_id)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`runs` are best first by `ranking`. `failures` give, by network, why it was passed over."""
+
+    runs: list[Run]
+    ranking: Ranking
+    failures: dict[str, str]
+
+    @property
+    def mean_of_best_5(self) -> dict[str, float | None]:
+        """The headline scores, as in the paper's tables."""
+        return mean_scores([run.record for run in self.runs[:5]])
+
+
+def sweep(
+    dataset: str,
+    networks: str | Sequence[str] = "densenet121",
+    *,
+    layers: Sequence[str] = (),
+    each: str | None = None,
+    rank_by: str | None = None,
+    progress: Progress | bool = True,
+    **options: Any,
+) -> Sweep:
+    """Run every useful layer of some networks, or the named ones, for `each` value of a column."""
+    names = [networks] if isinstance(networks, str) else list(networks)
+    spec = RunSpec.checked(dataset=dataset, **{"network": names[0]} | options)
+    names = [spec.network, *names[1:]]
+    ranking = find_ranking(rank_by, is_paper=spec.is_paper)
+    with progress_bars(progress) as report:
+        from cnnlda_app.pipeline.sweeps import sweep
+
+        results = list(
+            sweep(Home.open(), spec, report, networks=names, layers=list(layers) or None, each=each)
+        )
+    made = {result.id: result for result in results if isinstance(result, Run)}
+    failures = {r.network: r.reason for r in results if not isinstance(r, Run)}
+    if not made:
+        raise UserError(" ".join(failures.values()))
+    order = ranked((run.record for run in made.values()), ranking)
+    return Sweep([made[record.id] for record in order], ranking, failures)
+
+
+def identify(
+    run: Run | str,
+    images: Place | Sequence[Place],
+    *,
+    device: str = "auto",
+    progress: Progress | bool = True,
+) -> list[Identification]:
+    """Place image files, or those in folders and zips, in a stored run. The order is kept."""
+    entries = []
+    for given in [images] if isinstance(images, str | PathLike) else images:
+        path = Path(given).expanduser()
+        if path.is_file() and path.suffix.lower() != ".zip":
+            entries.append(replace(file_entry(path), name=str(given)))
+        else:
+            found = list_sources([(path.name, path)]).images
+            entries += [replace(entry, name=str(Path(given, entry.name))) for entry in found]
+    if not entries:
+        raise UserError("There are no images to identify.")
+    stored = load_run(run) if isinstance(run, str) else run
+    with progress_bars(progress) as report:
+        from cnnlda_app.pipeline.identifying import identify
+
+        answers = list(identify(Home.open(), stored, entries, report, device))
+    if all(answer.error for answer in answers):
+        raise UserError(f"{answers[0].file}: {answers[0].error}.")
+    return answers

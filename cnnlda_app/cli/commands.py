@@ -3,12 +3,19 @@
 import os
 from typing import Annotated, Any
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 import cnnlda_app
+from cnnlda_app.catalogue import NETWORKS
 from cnnlda_app.cli import datasets
-from cnnlda_app.cli.options import AsJson, DatasetName, NetworkName, with_run_options
-from cnnlda_app.cli.printing import print_json, print_run, print_table
+from cnnlda_app.cli.options import NETWORK_HELP, AsJson, DatasetName, NetworkName, with_run_options
+from cnnlda_app.cli.printing import (
+    print_identifications,
+    print_json,
+    print_run,
+    print_sweep,
+    print_table,
+)
 
 app = Typer(
     help=cnnlda_app.__doc__,
@@ -46,7 +53,9 @@ def serve(
 def run(
     dataset: DatasetName,
     network: NetworkName = None,
-    layer: Annotated[str | None, Option(help="A module path; see `cnnlda layers`.")] = None,
+    layer: Annotated[
+        str | None, Option(help="A module path. Else cross-validation chooses.")
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -56,6 +65,54 @@ def run(
         print_json(record.summary())
     else:
         print_run(record)
+
+
+@app.command()
+@with_run_options
+def sweep(
+    dataset: DatasetName,
+    network: Annotated[list[str] | None, Option(help=f"{NETWORK_HELP} Repeat it for more.")] = None,
+    layer: Annotated[list[str] | None, Option(help="Only these layers, not all.")] = None,
+    each: Annotated[str | None, Option(help="Run each value of this column apart.")] = None,
+    rank_by: Annotated[
+        str | None, Option(help="cross-validation, centroid-shift or corrected-centroid-shift.")
+    ] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Run every useful layer of some networks, and rank the runs."""
+    networks = network or next(iter(NETWORKS))
+    result = cnnlda_app.sweep(
+        dataset, networks, layers=layer or (), each=each, rank_by=rank_by, **options
+    )
+    if as_json:
+        print_json(
+            {
+                "runs": [each_run.record.summary() for each_run in result.runs],
+                "ranking": result.ranking.explanation,
+                "mean_of_best_5": result.mean_of_best_5,
+                "failed_networks": [
+                    {"network": n, "reason": r} for n, r in result.failures.items()
+                ],
+            }
+        )
+    else:
+        print_sweep(result)
+
+
+@app.command()
+def identify(
+    run: Annotated[str, Argument(help="The id of a stored run.")],
+    images: Annotated[list[str], Argument(help="Image files, folders or zips.")],
+    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Place new images in a run's embedding, and name their likeliest class."""
+    answers = cnnlda_app.identify(run, images, device=device)
+    if as_json:
+        print_json([answer.model_dump() for answer in answers])
+    else:
+        print_identifications(answers)
 
 
 @app.command()

@@ -31,6 +31,8 @@ _RUN_OPTIONS: dict[str, tuple[Any, str]] = {
     "shrinkage": (float, "Between 0 and 1. Else chosen by cross-validation."),
     "input_size": (str, "Height x width, such as 64x128. Else it follows the images."),
     "fit": (str, "pad (default) or stretch images to the input size."),
+    "background": (str, "keep (default), or blank a plain background."),
+    "mirror": (bool, "Average each image with its mirror image. Tried when no layer is named."),
     "shifts": (bool, "Train on the paper's nine shifts of each image."),
     "weights": (str, "A .safetensors or .pth file, in place of the published weights."),
     "device": (str, "auto (default), cpu, cuda, cuda:N or mps."),
@@ -49,7 +51,7 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
             annotation=Annotated[
                 kind | None,
                 Option(
-                    f"--{name.replace('_', '-').replace('columns', 'column')}",
+                    _flag(name),
                     help=text,
                     rich_help_panel="Run options",
                 ),
@@ -65,3 +67,8 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     wrapper.__annotations__ = {p.name: p.annotation for p in [*own, *shared]}
     return wrapper
+
+
+def _flag(name: str) -> str:
+    flag = name.replace("_", "-").replace("columns", "column")
+    return f"--{flag}/--no-{flag}" if name == "mirror" else f"--{flag}"

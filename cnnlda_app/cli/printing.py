@@ -12,7 +12,9 @@ from rich.text import Text
 from cnnlda_app.text import figure
 
 if TYPE_CHECKING:
+    from cnnlda_app.api.runs import Sweep
     from cnnlda_app.data.intake.report import ImportReport
+    from cnnlda_app.store.identifications import Identification
     from cnnlda_app.store.runs import RunRecord
 
 _MOST_FINDINGS = 5
@@ -36,7 +38,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 def print_run(record: "RunRecord") -> None:
     """What was run, its scores and its notes."""
     scores = record.scores
-    print(f"Run {record.id}: {record.title}\n{record.recipe}\n")
+    print(f"Run {record.id}: {record.title}\n{record.recipe}")
+    print(f"{record.reason}\n" if record.reason else "")
     rows = [
         ("Accuracy", figure(scores.accuracy)),
         ("Balanced accuracy", figure(scores.balanced_accuracy)),
@@ -64,3 +67,38 @@ def print_report(report: "ImportReport") -> None:
         )
         if len(listed) > _MOST_FINDINGS:
             print("  … `cnnlda dataset report` lists them all.")
+
+
+def print_sweep(sweep: "Sweep") -> None:
+    """The leaderboard, with the mean of its best five."""
+    from cnnlda_app.figures.labels import run_labels
+
+    records, mean = [run.record for run in sweep.runs], sweep.mean_of_best_5
+    rows = [
+        (
+            run.id,
+            label,
+            figure(sweep.ranking.value(run)),
+            *map(figure, run.headline_scores().values()),
+        )
+        for run, label in zip(records, run_labels(records), strict=True)
+    ]
+    rows.append(("", "mean of best 5", "", *map(figure, mean.values())))
+    print_table(("Run", "", sweep.ranking.title, *mean), rows)
+    print(f"\n{sweep.ranking.explanation}")
+    for network, reason in sweep.failures.items():
+        print(f"{network} was passed over. {reason}")
+
+
+def print_identifications(answers: Sequence["Identification"]) -> None:
+    """A line for each image."""
+    rows = [
+        (
+            answer.file,
+            answer.class_name or "",
+            figure(next(iter(answer.probabilities.values()), None)),
+            answer.error or "unlike any class" * answer.unlike_any_class,
+        )
+        for answer in answers
+    ]
+    print_table(("File", "Class", "Probability", ""), rows)

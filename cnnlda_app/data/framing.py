@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from cnnlda_app.data.images import WORKING_SIDE, as_picture
-from cnnlda_app.spec import Fit, Record
+from cnnlda_app.spec import Background, Fit, Record
 
 STRIDE = 32
+_PLAIN_WITHIN = 45  # of 255, in each channel
 PAPER_SHIFTS = tuple((down, right) for down in range(3) for right in range(3))
 
 
@@ -18,13 +19,19 @@ class Framing(Record):
 
     size: tuple[int, int]
     fit: Fit
+    background: Background = "keep"
     channels: int = 3
+    is_mirrored: bool = False
     shift: tuple[int, int] = (0, 0)
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         """From (any height, any width, 1 or 3) to (*size, channels)."""
         if pixels.shape[:2] != self.size:
             pixels = _pad(pixels, self.size) if self.fit == "pad" else _resize(pixels, self.size)
+        if self.background == "blank":
+            pixels = _blank(pixels)
+        if self.is_mirrored:
+            pixels = pixels[:, ::-1]
         if any(self.shift):
             down, right = self.shift
             padded = np.pad(pixels, ((down, 0), (right, 0), (0, 0)), mode="edge")
@@ -64,10 +71,23 @@ def _pad(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         pixels = _resize(pixels, (height, width))
     if (height, width) == size:
         return pixels
-    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     framed = np.empty((*size, pixels.shape[2]), np.uint8)
-    framed[0] = np.sort(border, axis=0, kind="stable")[len(border) // 2]
+    framed[0] = _border_colour(pixels)
     framed[1:] = framed[0]
     top, left = (size[0] - height) // 2, (size[1] - width) // 2
     framed[top : top + height, left : left + width] = pixels
     return framed
+
+
+def _blank(pixels: np.ndarray) -> np.ndarray:
+    """Whiten what is near the border's colour and can be reached from the border."""
+    from scipy.ndimage import label
+
+    is_alike = np.abs(pixels - _border_colour(pixels).astype(int)).max(axis=2) <= _PLAIN_WITHIN
+    regions = label(np.pad(is_alike, 1, constant_values=True))[0]
+    return np.where(regions[1:-1, 1:-1, None] == regions[0, 0], np.uint8(255), pixels)
+
+
+def _border_colour(pixels: np.ndarray) -> np.ndarray:
+    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    return np.sort(border, axis=0, kind="stable")[len(border) // 2]

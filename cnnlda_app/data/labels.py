@@ -59,6 +59,11 @@ def specimen_names(metadata: pd.DataFrame, name: str | None, files: pd.Series) -
     return names.mask(names.isin(["", UNREADABLE]), files)
 
 
+def with_class(metadata: pd.DataFrame, classes: pd.Series) -> pd.DataFrame:
+    """The columns that a subset may name: the metadata, and "class" unless that is taken."""
+    return metadata if "class" in metadata else metadata.assign(**{"class": classes})
+
+
 def meets(metadata: pd.DataFrame, conditions: Sequence[str]) -> pd.DataFrame:
     """For each column that "COLUMN=VALUE" conditions name, which images have one of its values."""
     met: dict[str, pd.Series] = {}

@@ -44,6 +44,11 @@ class Architecture(Record):
         """The layers worth offering."""
         return [layer for layer in self.layers if layer.is_block]
 
+    def depth(self, layer: Layer) -> float:
+        """The share of the blocks that have finished by this layer."""
+        passed = self.layers[: self.layers.index(layer) + 1]
+        return sum(each.is_block for each in passed) / len(self.blocks)
+
     def layer(self, name: str) -> Layer:
         """The layer with this module path."""
         for layer in self.layers:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cnnlda_app.catalogue import TIMM_PREFIX, Network
-from cnnlda_app.errors import UserError, unknown_name
+from cnnlda_app.errors import UserError, WeightsError, unknown_name
 from cnnlda_app.progress import Progress
 
 
@@ -33,7 +33,7 @@ def find_weights(network: Network, local_file: str | None, progress: Progress) -
     elif network.library == "timm":
         config = timm_config(network)
         if not config.hf_hub_id:
-            raise UserError(f"{network.name} has no published weights. Give a weights file.")
+            raise WeightsError(f"{network.name} has no published weights. Give a weights file.")
         path, source = _from_hub(network, config.hf_hub_id, config.hf_hub_filename, progress)
     else:
         path, source = _from_torchvision(network, progress)
@@ -91,7 +91,7 @@ def _from_torchvision(network: Network, progress: Progress) -> tuple[Path, str]:
 
 
 def _out_of_reach(network: Network, address: str) -> UserError:
-    return UserError(
+    return WeightsError(
         f"The weights of {network.title} could not be downloaded from {address}. Check the "
         "connection, or fetch that file elsewhere and give it as the weights file (--weights)."
     )

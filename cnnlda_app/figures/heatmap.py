@@ -1,5 +1,7 @@
 """The heatmap of distances between centroids (the paper's Figure 1)."""
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,18 +23,42 @@ def centroid_heatmap(run: Run, *, by_cluster: bool = True) -> style.Figure:
         return style.message(style.NO_AXES)
     distances = run.centroid_distances
     names = cluster_order(distances) if by_cluster else style.in_natural_order(distances.index)
+    return _heatmap(run, names, colour_range([distances]))
+
+
+def matching_heatmaps(runs: Sequence[Run]) -> list[style.Figure]:
+    """Of the classes that all runs have, in the order of the first and on one scale."""
+    usable = [run for run in runs if run.scores.axes]
+    shared = reduce(pd.Index.intersection, (run.centroids.index for run in runs))
+    if len(shared) < 2 or not usable:
+        return [style.message("These runs share no distances.")] * len(runs)
+    tables = [run.centroid_distances.loc[shared, shared] for run in usable]
+    names, scale = cluster_order(tables[0]), colour_range(tables)
+    has_names = len(names) * len(runs) <= 80
+    return [
+        _heatmap(run, names, scale, has_names) if run.scores.axes else style.message(style.NO_AXES)
+        for run in runs
+    ]
+
+
+def _heatmap(
+    run: Run, names: list[str], scale: dict[str, float], has_names: bool = True
+) -> style.Figure:
+    distances = run.centroid_distances
     labels = np.array([style.plain(name) for name in names])
     cells = {
         "type": "heatmap",
         "x": labels.tolist(),
         "y": labels.tolist(),
         "z": style.rounded(distances.loc[names, names]),
-        **colour_range(distances),
+        **scale,
         "colorscale": _NEAR_TO_FAR,
         "colorbar": colour_bar("SDs"),
         "hovertemplate": "%{y}<br>%{x}<br><b>%{z:.2f}</b> within-class SDs apart<extra></extra>",
     }
-    return style.figure([cells, *_marks(run, names, labels)], **class_axes(names), showlegend=True)
+    return style.figure(
+        [cells, *_marks(run, names, labels)], **class_axes(names, has_names), showlegend=True
+    )
 
 
 def cluster_order(distances: pd.DataFrame) -> list[str]:
@@ -42,15 +68,16 @@ def cluster_order(distances: pd.DataFrame) -> list[str]:
     return distances.index[leaves_list(tree)].tolist()
 
 
-def class_axes(names: list[str]) -> dict[str, Any]:
+def class_axes(names: list[str], has_names: bool = True) -> dict[str, Any]:
     """Both axes of a square table of classes, whose names never pass for numbers or dates."""
     ticks: dict[str, Any] = {
         "type": "category",
+        "categoryarray": [style.plain(name) for name in names],
         "tickvals": [style.plain(name) for name in names],
         "ticktext": [style.plain(name, 24) for name in names],
         "tickfont": {"size": 10 if len(names) <= 24 else 8.5},
         "ticks": "",
-        "showticklabels": len(names) <= _MOST_TICKS,
+        "showticklabels": has_names and len(names) <= _MOST_TICKS,
         "showgrid": False,
         "constrain": "domain",
     }
@@ -62,9 +89,11 @@ def class_axes(names: list[str]) -> dict[str, Any]:
     }
 
 
-def colour_range(distances: pd.DataFrame) -> dict[str, float]:
+def colour_range(tables: Sequence[pd.DataFrame]) -> dict[str, float]:
     """From the nearest pair to Tukey's upper fence, so that a few outliers use up no contrast."""
-    least, low, high, most = np.percentile(squareform(distances, checks=False), [0, 25, 75, 100])
+    least, low, high, most = np.percentile(
+        [squareform(table, checks=False) for table in tables], [0, 25, 75, 100]
+    )
     top = min(most, high + 1.5 * (high - low))
     return {"zmin": least, "zmax": top} if top > least else {"zmin": 0, "zmax": most}
 

@@ -4,27 +4,48 @@ from collections.abc import Sequence
 
 from cnnlda_app.catalogue import find_network
 from cnnlda_app.features.layers import short_name
-from cnnlda_app.store.runs import Run
+from cnnlda_app.spec import RunSpec
+from cnnlda_app.store.runs import RunRecord
+
+_SAID_BY_VALUE = ("dataset", "method", "preset", "fit")
 
 
-def run_labels(runs: Sequence[Run]) -> list[str]:
+def run_labels(runs: Sequence[RunRecord]) -> list[str]:
     """Each run's layer, with whichever other options differ among the runs."""
-    specs = [run.record.spec.model_dump(exclude={"layer"}) for run in runs]
-    differing = [name for name in specs[0] if any(s[name] != specs[0][name] for s in specs)]
+    networks = {run.spec.network for run in runs}
     labels = []
-    for run, spec in zip(runs, specs, strict=True):
-        network = find_network(spec["network"])
-        parts = [network.title] * ("network" in differing and network.library != "none")
-        parts.append(short_name(run.record.layer.name))
-        parts += [
-            str(spec[name])
-            if name in ("dataset", "method", "preset", "fit")
-            else f"{name.replace('_', ' ')} {spec[name]}"
-            for name in differing
-            if name != "network" and spec[name] not in (None, (), {})
-        ]
+    for run, options in zip(runs, differing_options(runs), strict=True):
+        network = find_network(run.spec.network)
+        parts = [network.title] * (len(networks) > 1 and network.library != "none")
+        parts += [short_name(run.layer.name), *["mirrored"] * run.setting.mirrored, *options]
         labels.append(", ".join(parts))
     return [
         f"{label} ({run.id[:4]})" if labels.count(label) > 1 else label
         for label, run in zip(labels, runs, strict=True)
     ]
+
+
+def differing_options(runs: Sequence[RunRecord]) -> list[list[str]]:
+    """In words, each run's options that are not the same for all, but for network and layer."""
+    specs = [run.spec.model_dump(exclude={"network", "layer", "mirror"}) for run in runs]
+    names = (
+        [name for name in specs[0] if any(s[name] != specs[0][name] for s in specs)] if runs else []
+    )
+    usual = {
+        name: RunSpec.model_fields[name].default for name in names if name not in ("method", "seed")
+    }
+    return [
+        [
+            _in_words(name, spec[name])
+            for name in names
+            if name not in usual or spec[name] != usual[name]
+        ]
+        for spec in specs
+    ]
+
+
+def _in_words(name: str, value: object) -> str:
+    text = " ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    if name in (*_SAID_BY_VALUE, "only"):
+        return text
+    return name.replace("_", " ") + ("" if value is True else f" {text}")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -76,10 +76,10 @@ def scatter_matrix(runs: Sequence[Run], labels: Sequence[str], level: Level) -> 
     for index in range(size):
         for name, pairs in relations.items():
             histogram = _histogram(
-                pairs.distances[index], reach[index], 24 if level == "centroids" else 48
+                pairs.distances[index], reach[index], level, runs[index].id, name
             )
             look = _legend(name, colours, shown=index == 0)
-            line = {"color": colours[name], "width": 1.5, "shape": "hv"}
+            line = {"color": colours[name], "width": 1.5, "shape": "hvh"}
             traces.append(
                 histogram
                 | look
@@ -105,16 +105,20 @@ def scatter_matrix(runs: Sequence[Run], labels: Sequence[str], level: Level) -> 
     )
 
 
-def _histogram(distances: np.ndarray, reach: float, bins: int) -> dict[str, Any]:
+def _histogram(
+    distances: np.ndarray, reach: float, level: Level, run_id: str, relation: str
+) -> dict[str, Any]:
     """Shares of the relation's own pairs, so that rare and common relations stand equally tall."""
-    counts, edges = np.histogram(distances, bins, (0, reach))
+    counts, edges = np.histogram(distances, 24 if level == "centroids" else 48, (0, reach))
     return {
         "type": "scatter",
         "mode": "lines",
         "fill": "tozeroy",
-        "x": style.rounded(edges),
-        "y": style.rounded([*counts / len(distances), 0]),
-        "hovertemplate": "%{y:.1%} of pairs, from %{x:.1f} SDs",
+        "x": style.rounded((edges[:-1] + edges[1:]) / 2),
+        "y": style.rounded(counts / len(distances)),
+        "customdata": list(pairwise(edges.round(4).tolist())),
+        "meta": ["bin", level, run_id, relation],
+        "hovertemplate": "%{y:.1%} of pairs, near %{x:.1f}",
     }
 
 

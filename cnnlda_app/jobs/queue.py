@@ -41,12 +41,21 @@ class JobQueue:
         self.device: str | None = None  # known once the worker is warm
         self._dispatcher.submit(self._warm_up)
 
-    def submit(self, task: str, arguments: dict[str, Any], *, title: str, page: str) -> Job:
+    def submit(
+        self,
+        task: str,
+        arguments: dict[str, Any],
+        *,
+        title: str,
+        page: str,
+        view: dict[str, str] | None = None,
+    ) -> Job:
         """Queue a call of the task named "module:function"."""
         job = Job(
             id=secrets.token_hex(6),
             title=title,
             page=page,
+            view=view,
             task=task,
             arguments=arguments,
             server=self._id,

@@ -1,5 +1,6 @@
 """A job's state, in a file that the server, its watchers and any worker can all reach."""
 
+import json
 from typing import Any, Literal
 
 from cnnlda_app.errors import UserError
@@ -16,7 +17,8 @@ class Job(Record):
     Attributes:
         page: The page of the dashboard that shows it.
         server: The id of the server whose queue holds it.
-        results: What the task has yielded so far.
+        view: The query of that page, where the job's id alone is not enough.
+        results: How many values the task has yielded so far.
     """
 
     id: str
@@ -26,12 +28,13 @@ class Job(Record):
     arguments: dict[str, Any]
     server: str
     created: float
+    view: dict[str, str] | None = None
     state: State = "queued"
     stage: str = "Waiting for the worker"
     done: int = 0
     total: int = 0
     seconds_left: float | None = None
-    results: tuple[Any, ...] = ()
+    results: int = 0
     error: str | None = None
 
     @property
@@ -59,6 +62,18 @@ def list_jobs(home: Home) -> list[Job]:
     """Every job on record, oldest first."""
     paths = finished(home.root / "jobs", "*/job.json")
     return sorted((read_job(home, path.parent.name) for path in paths), key=lambda job: job.created)
+
+
+def add_result(home: Home, job_id: str, result: Any) -> None:
+    """Keep a value that the task has yielded."""
+    with (home.entry("jobs", job_id) / "results.jsonl").open("a") as file:
+        file.write(json.dumps(result) + "\n")
+
+
+def read_results(home: Home, job_id: str) -> list[Any]:
+    """The values so far, less one that is still being written."""
+    path = home.entry("jobs", job_id) / "results.jsonl"
+    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
 
 def request_cancel(home: Home, job_id: str) -> None:

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from cnnlda_app.errors import CancelledError, explain
-from cnnlda_app.jobs.records import is_cancelled, read_job, write_job
+from cnnlda_app.jobs.records import add_result, is_cancelled, read_job, write_job
 from cnnlda_app.store.home import Home
 
 _SECONDS_BETWEEN_REPORTS = 0.2
@@ -19,7 +19,8 @@ def perform(home: Home, job_id: str) -> None:
         reporter("Starting")
         task = resolve_name(reporter.job.task)
         for result in task(home=home, progress=reporter, **reporter.job.arguments):
-            reporter.update(results=(*reporter.job.results, result))
+            add_result(home, job_id, result)
+            reporter.job = reporter.job.model_copy(update={"results": reporter.job.results + 1})
         reporter.update(state="done")
     except CancelledError:
         reporter.update(state="cancelled")

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from cnnlda_app.arrays import on_device
 from cnnlda_app.centroids import class_means, log_scores
+from cnnlda_app.methods.calibration import calibrate
 from cnnlda_app.methods.ridge import RidgeProblem
 from cnnlda_app.methods.unshrunk import unshrunk_scalings
 from cnnlda_app.methods.validation import Validation, cross_validate, most_shrunk_of_the_best
@@ -45,6 +46,7 @@ class ShrinkageLDA(
         centroids_: (K, axes) the coordinates of the class means.
         priors_: (K,) each class's share of the training images.
         shrinkage_: The shrinkage that was used.
+        temperature_: The factor on log posteriors that minimises their out-of-fold `log_loss_`.
         search_: A `Validation` for each shrinkage tried, of which `validation_` was taken.
     """
 
@@ -88,6 +90,13 @@ class ShrinkageLDA(
         signs = np.sign(self.centroids_[farthest, np.arange(len(farthest))])
         self.scalings_, self.centroids_ = self.scalings_ * signs, self.centroids_ * signs
         self._n_features_out = len(signs)
+        self.temperature_: float = 1.0
+        self.log_loss_: float | None = None
+        if self.validation_ and self.calibrate:
+            held_out = self.validation_
+            self.temperature_, self.log_loss_ = calibrate(
+                held_out.log_scores, labels[held_out.rows]
+            )
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -100,8 +109,9 @@ class ShrinkageLDA(
         return np.asarray(self.classes_[scores.argmax(axis=1)])
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The posterior (n, K) of each class under the Gaussian model."""
-        return np.asarray(softmax(self._log_scores(X), axis=1))
+        """The posterior (n, K) of each class, with out-of-fold calibration if it was asked for."""
+        scores = self._log_scores(X)
+        return np.asarray(softmax(self.temperature_ * scores, axis=1))
 
     def _check_parameters(self) -> None:
         shrinkage: Any = self.shrinkage

@@ -53,7 +53,7 @@ class FeatureSource:
             return
         contents = contents[np.any(list(lacks.values()), axis=0)]
 
-        stage = f"Extracting features: {self.network.title}"
+        stage = f"Extracting features: {self.network.title}" + ", mirrored" * framing.is_mirrored
         progress(stage, 0, len(contents))
         pending: list[dict[Layer, np.ndarray]] = []
         done = stored = 0
@@ -107,16 +107,18 @@ class FeatureSource:
         self, images: Iterable[np.ndarray], framing: Framing, grids: Mapping[Layer, Grid]
     ) -> Iterator[dict[Layer, np.ndarray]]:
         """Batches of features, each framed while the one before it is in the network."""
-        backbone = build(self.network, self.weights.path if self.weights else None)
-        extractor = Extractor(
-            backbone, grids, framing, device=self.device, precision=self.precision
-        )
+        extractor = self.extractor(framing, grids)
         framed = map(framing.apply, images)
         with ThreadPoolExecutor(1) as framer:
             upcoming = framer.submit(lambda: list(islice(framed, extractor.batch_size)))
             while batch := upcoming.result():
                 upcoming = framer.submit(lambda: list(islice(framed, extractor.batch_size)))
                 yield extractor(np.stack(batch))
+
+    def extractor(self, framing: Framing, grids: Mapping[Layer, Grid]) -> Extractor:
+        """The network, built and ready for these layers."""
+        backbone = build(self.network, self.weights.path if self.weights else None)
+        return Extractor(backbone, grids, framing, device=self.device, precision=self.precision)
 
     def _key(self, framing: Framing, layer: Layer, grid: Grid) -> str:
         weights = self.weights and self.weights.sha256

@@ -3,7 +3,7 @@
 from cnnlda_app.catalogue import BUILTIN_DATASETS, find_network
 from cnnlda_app.data.framing import Framing, natural_size
 from cnnlda_app.errors import UserError
-from cnnlda_app.features.layers import Architecture, Layer
+from cnnlda_app.features.layers import Architecture
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.architectures import recall_architecture, remember_architecture
 from cnnlda_app.store.datasets import list_datasets, open_dataset
@@ -40,10 +40,6 @@ def describe_input(home: Home, spec: RunSpec) -> tuple[Framing, Architecture]:
         raise UserError(
             "{} takes only {}x{} pixels.".format(network.title, *architecture.input_size)
         )
-    return Framing(size=architecture.input_size, fit=spec.fit, channels=channels), architecture
-
-
-def default_layer(spec: RunSpec, architecture: Architecture) -> Layer:
-    """The catalogue's layer for the network, or the one halfway down."""
-    name = find_network(spec.network).default_layer
-    return architecture.layer(name) if name else architecture.blocks[len(architecture.blocks) // 2]
+    return Framing(
+        size=architecture.input_size, fit=spec.fit, background=spec.background, channels=channels
+    ), architecture

@@ -4,17 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from cnnlda_app.analysis.scores import Scores
 from cnnlda_app.pipeline.fitting import Fitted
-from cnnlda_app.pipeline.plan import Plan
+from cnnlda_app.spec import RunSpec
 from cnnlda_app.text import count, some_of
 
 _SOUND_UNIT = (0.7, 1.4)
 
 
 def write_notes(
-    plan: Plan, fitted: Fitted, scores: Scores, *, untested: Sequence[str], untrained: Sequence[str]
+    asked: RunSpec,
+    fitted: Fitted,
+    scores: Scores,
+    *,
+    untested: Sequence[str],
+    untrained: Sequence[str],
 ) -> Iterator[str]:
     """Plain sentences, the gravest first."""
-    sample = plan.sample
+    plan, sample = fitted.plan, fitted.plan.sample
     if not fitted.model.centroids_.shape[1]:
         if plan.spec.is_paper:
             reason = "The features do not vary within classes, so the paper's recipe has no axes."
@@ -38,6 +43,8 @@ def write_notes(
         r.name for r in plan.dataset.record.labelling.relations if r not in sample.relations
     ]:
         yield f"Left out, since it relates no two of this run's classes: {some_of(lost)}."
+    if asked.is_paper and not asked.layer:
+        yield "The layer has the least corrected shift on test images, so scores are optimistic."
     spread = scores.within_class_sd
     if spread and not _SOUND_UNIT[0] <= spread <= _SOUND_UNIT[1]:
         yield f"Held-out images have a within-class SD of {spread:.2f}, so the unit is only rough."

@@ -1,8 +1,10 @@
 """A run spec resolved against a dataset and a machine."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from cnnlda_app import __version__
@@ -22,6 +24,8 @@ from cnnlda_app.store.feature_cache import FeatureCache
 from cnnlda_app.store.files import fingerprint
 from cnnlda_app.store.home import Home
 
+Shift = tuple[int, int]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -34,31 +38,75 @@ class Plan:
     framing: Framing
     architecture: Architecture
     source: FeatureSource
+    progress: Progress
 
     @property
-    def training_framings(self) -> list[Framing]:
-        """The framing of each copy of a training image, the plain one first."""
-        shifts = PAPER_SHIFTS if self.spec.shifts else PAPER_SHIFTS[:1]
-        return [self.framing.model_copy(update={"shift": shift}) for shift in shifts]
+    def shifts(self) -> tuple[Shift, ...]:
+        """Of each copy of a training image, the plain one first."""
+        return PAPER_SHIFTS if self.spec.shifts else PAPER_SHIFTS[:1]
+
+    @property
+    def may_mirror(self) -> bool:
+        """Whether cross-validation is to decide on mirror images."""
+        return (
+            self.spec.mirror is None and not self.spec.is_paper and self.source.weights is not None
+        )
+
+    def mirrored(self) -> "Plan":
+        """The same, with each image's features averaged with those of its mirror image."""
+        return replace(self, spec=self.spec.model_copy(update={"mirror": True}))
 
     def grids(self, layer: Layer) -> list[Grid]:
         """The poolings to choose among, finest first."""
-        images = len(self.sample.train) * len(self.training_framings)
-        return candidate_grids(self.spec, layer, images)
+        return candidate_grids(self.spec, layer, len(self.sample.train) * len(self.shifts))
+
+    def fitting_bytes(self, layer: Layer) -> int:
+        """Roughly the memory that a fit to this layer takes."""
+        rows, columns = self.grids(layer)[0]
+        value_bytes = 40 if self.spec.is_paper else 16
+        return (
+            value_bytes
+            * len(self.sample.points)
+            * len(self.shifts)
+            * layer.channels
+            * rows
+            * columns
+        )
+
+    def fill_cache(self, layers: Sequence[Layer]) -> None:
+        """Compute the features that runs on these layers will need."""
+        grids = {layer: self.grids(layer)[0] for layer in layers}
+        for shift in self.shifts:
+            ids = (self.sample.train if any(shift) else self.sample.points).index
+            for framing in self._framings(shift):
+                self.source.fill_cache(self.dataset, ids, framing, grids, self.progress)
+
+    def features(self, ids: pd.Index, layer: Layer, shift: Shift = (0, 0)) -> np.ndarray:
+        """(images, features) at the layer's finest pooling."""
+        plain, *mirror = (
+            self.source.load(self.dataset, ids, framing, layer, self.grids(layer)[0], self.progress)
+            for framing in self._framings(shift)
+        )
+        return (plain + mirror[0]) / 2 if mirror else plain
 
     def run_id(self, layer: str | None) -> str:
         """Names a run by everything that decides its result."""
         return fingerprint(self._fingerprint, layer)[:12]
 
+    def _framings(self, shift: Shift) -> list[Framing]:
+        sides = (False, True) if self.spec.mirror else (False,)
+        return [self.framing.model_copy(update={"shift": shift, "is_mirrored": s}) for s in sides]
+
     @cached_property
     def _fingerprint(self) -> str:
-        tables = (self.sample.points, self.sample.metadata)
+        metadata = self.sample.metadata
         return fingerprint(
             __version__,
             self.spec.model_dump(exclude={"dataset", "layer", "weights", "device", "precision"}),
             self.dataset.record.id,
             self.dataset.record.labelling,
-            [(list(table), int(pd.util.hash_pandas_object(table).sum())) for table in tables],
+            self.sample.fingerprint,
+            (list(metadata), int(pd.util.hash_pandas_object(metadata).sum())),
             self.framing,
             self.source.weights and self.source.weights.sha256,
             self.source.device,
@@ -79,4 +127,4 @@ def make_plan(home: Home, spec: RunSpec, progress: Progress) -> Plan:
         precision = "float32" if needs_full else fastest_precision(device)
     weights = find_weights(network, spec.weights, progress)
     source = FeatureSource(network, weights, device, precision, FeatureCache(home))
-    return Plan(home, spec, dataset, sample, framing, architecture, source)
+    return Plan(home, spec, dataset, sample, framing, architecture, source, progress)

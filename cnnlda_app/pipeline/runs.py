@@ -1,45 +1,127 @@
-"""Make the runs of one network's layers, from one pass over the images."""
+"""Make runs: of named layers, of the layer that cross-validation prefers, or of every layer."""
 
-from collections.abc import Iterator, Sequence
+import contextlib
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
-from cnnlda_app.pipeline.fitting import fit_layer
-from cnnlda_app.pipeline.inputs import default_layer
-from cnnlda_app.pipeline.plan import make_plan
+import numpy as np
+
+from cnnlda_app.errors import UserError
+from cnnlda_app.features.layers import Layer
+from cnnlda_app.pipeline.fitting import Fitted, fit_layer
+from cnnlda_app.pipeline.parallel import Result, side_by_side
+from cnnlda_app.pipeline.plan import Plan, make_plan
 from cnnlda_app.pipeline.scoring import finish_run
 from cnnlda_app.progress import Progress
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.home import Home
 from cnnlda_app.store.runs import Run, has_run, load_run
 
+AUTOMATIC_LAYERS, FINALISTS = 10, 3
+
 
 def run_layers(
     home: Home, spec: RunSpec, layer_names: Sequence[str], progress: Progress
 ) -> Iterator[Run]:
-    """A run for each named layer, or for the spec's own, as it finishes. Stored ones are reused."""
+    """A run for each named layer, or else one for the spec, as it finishes."""
+    with _planned(home, spec, progress) as plan:
+        if names := set(layer_names or filter(None, [spec.layer])):
+            layers = sorted(map(plan.architecture.layer, names), key=plan.architecture.layers.index)
+            yield from _run_each(plan, layers)
+        else:
+            yield _run_best(plan)
+
+
+def sweep_network(home: Home, spec: RunSpec, progress: Progress) -> Iterator[Run]:
+    """A run for every useful layer, then one for the best of them with mirror images."""
+    with _planned(home, spec, progress) as plan:
+        runs = []
+        for run in _run_each(plan, _usable_layers(plan)):
+            runs.append(run)
+            yield run
+        if plan.may_mirror:
+            best = min(runs, key=lambda run: run.record.setting.rank)
+            yield from _run_each(plan.mirrored(), [best.record.layer])
+
+
+@contextlib.contextmanager
+def _planned(home: Home, spec: RunSpec, progress: Progress) -> Iterator[Plan]:
     plan = make_plan(home, spec, progress)
-    names = dict.fromkeys(
-        layer_names or [spec.layer or default_layer(spec, plan.architecture).name]
-    )
-    layers = sorted(map(plan.architecture.layer, names), key=plan.architecture.layers.index)
-    grids = {
-        layer: plan.grids(layer)[0]
-        for layer in layers
-        if not has_run(home, plan.run_id(layer.name))
-    }
     try:
-        plan.source.fill_cache(
-            plan.dataset, plan.sample.points.index, plan.framing, grids, progress
-        )
-        for framing in plan.training_framings[1:]:
-            plan.source.fill_cache(plan.dataset, plan.sample.train.index, framing, grids, progress)
-        for done, layer in enumerate(layers):
-            run_id = plan.run_id(layer.name)
-            if layer in grids:
-                step = partial(progress, "Fitting and scoring", done, len(layers))
-                fitted = fit_layer(plan, layer, progress, step)
-                step()
-                finish_run(plan, fitted, run_id, progress)
-            yield load_run(home, run_id)
+        yield plan
     finally:
         plan.source.cache.trim()
+
+
+def _run_each(plan: Plan, layers: Sequence[Layer]) -> Iterator[Run]:
+    """One pass through the network serves all the runs that are not stored yet."""
+
+    def run(layer: Layer) -> Run:
+        asked = plan.spec.model_copy(update={"layer": layer.name})
+        return finish_run(fit_layer(plan, layer), asked, plan.run_id(layer.name))
+
+    needed = [layer for layer in layers if not has_run(plan.home, plan.run_id(layer.name))]
+    with contextlib.closing(_each(plan, needed, run, "Fitting and scoring")) as made:
+        for layer in layers:
+            yield next(made) if layer in needed else load_run(plan.home, plan.run_id(layer.name))
+
+
+def _each(
+    plan: Plan, layers: Sequence[Layer], work: Callable[[Layer], Result], stage: str
+) -> Generator[Result, None, None]:
+    plan.fill_cache(layers)
+    if len(layers) == 1:  # its poolings share the cores instead
+        yield work(layers[0])
+    else:
+        report = partial(plan.progress, stage, total=len(layers))
+        bytes_each = max(map(plan.fitting_bytes, layers))
+        yield from side_by_side(work, layers, bytes_each=bytes_each, report=report)
+
+
+def _run_best(plan: Plan) -> Run:
+    """Try layers spread over the network's depth, and then the best one with mirror images."""
+    if has_run(plan.home, run_id := plan.run_id(None)):
+        return load_run(plan.home, run_id)
+
+    def fit_each(plan: Plan, layers: Sequence[Layer], stage: str) -> list[Fitted]:
+        fits = _each(plan, layers, partial(fit_layer, plan), stage)
+        return sorted(fits, key=lambda fit: fit.setting.rank)
+
+    layers, screened = _usable_layers(plan), []
+    if plan.spec.is_paper:
+        best = min(
+            _run_each(plan, layers), key=lambda run: run.scores.corrected_centroid_shift or np.inf
+        )
+        if len(layers) == 1:
+            return best
+        layers = [best.record.layer]
+    picks = np.linspace(len(layers) - 1, 0, min(len(layers), AUTOMATIC_LAYERS)).round().astype(int)
+    layers = [layers[index] for index in picks[::-1]]
+    if len(layers) > FINALISTS and (few := plan.sample.thinned(plan.spec.seed)):
+        screened = fit_each(replace(plan, sample=few), layers, "Trying layers on a sample")
+        layers = [fit.layer for fit in screened[:FINALISTS]]
+
+    fits = fit_each(plan, layers, "Fitting and scoring")
+    if plan.may_mirror:
+        fits += fit_each(plan.mirrored(), [fits[0].layer], "Fitting and scoring")
+    chosen = replace(
+        min(fits, key=lambda fit: fit.setting.rank),
+        search=tuple(setting for fit in fits for setting in fit.search),
+        screening=tuple(fit.setting for fit in screened),
+    )
+    return finish_run(chosen, plan.spec, run_id)
+
+
+def _usable_layers(plan: Plan) -> list[Layer]:
+    """Those within the limits of the recipe."""
+    usable, refusal = [], None
+    for layer in plan.architecture.blocks:
+        try:
+            plan.grids(layer)
+            usable.append(layer)
+        except UserError as error:
+            refusal = error
+    if refusal and not usable:
+        raise refusal
+    return usable

@@ -1,18 +1,21 @@
 """The images of a run, with their classes and their sides of the split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from cnnlda_app.data.labels import UNLABELLED, class_names, column, meets
+from cnnlda_app.data.labels import UNLABELLED, class_names, column, meets, with_class
 from cnnlda_app.data.relations import Relation
 from cnnlda_app.data.splits import draw_test, link_groups, read_test
 from cnnlda_app.errors import UserError
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.datasets import Dataset
+from cnnlda_app.store.files import fingerprint
 
 TEST_FRACTION = 0.25
+_THIN_IMAGES, _THIN_IMAGES_A_CLASS = 600, 8
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,17 @@ class Sample:
     relations: tuple[Relation, ...]
     split_column: str | None
 
-    @property
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same images, classes and split."""
+        return fingerprint(int(pd.util.hash_pandas_object(self.points).sum()))
+
+    @cached_property
     def train(self) -> pd.DataFrame:
         """The points that fit and choose."""
         return self.points[self.points["split"] == "train"]
 
-    @property
+    @cached_property
     def test(self) -> pd.DataFrame:
         """The points that are only scored."""
         return self.points[self.points["split"] == "test"]
@@ -43,6 +51,25 @@ class Sample:
     def specimens_on_both_sides(self) -> int:
         """Specimens with test images that have an image, or a duplicate of one, in training."""
         return int(self.test["specimen"][self.test["group"].isin(self.train["group"])].nunique())
+
+    def thinned(self, seed: int) -> "Sample | None":
+        """Few enough training images to try many layers quickly, if that is under half of them."""
+        train = self.train
+        labels = pd.factorize(train["class"])[0]
+        fraction = max(_THIN_IMAGES, _THIN_IMAGES_A_CLASS * labels.max(), len(train) // 30) / len(
+            train
+        )
+        if fraction > 0.5:
+            return None
+        ids = train.index[
+            draw_test(labels, train["group"].to_numpy(), fraction=fraction, seed=seed)
+        ]
+        is_enough = train["class"][ids].nunique() > 1
+        return (
+            replace(self, points=train.loc[ids], metadata=self.metadata.loc[ids])
+            if is_enough
+            else None
+        )
 
 
 def draw_sample(dataset: Dataset, spec: RunSpec) -> Sample:
@@ -53,7 +80,7 @@ def draw_sample(dataset: Dataset, spec: RunSpec) -> Sample:
         **{"class": classes}, specimen=dataset.specimens
     )
     points["group"] = link_groups(points["specimen"], points["content"])
-    facts = metadata if "class" in metadata else metadata.assign(**{"class": classes})
+    facts = with_class(metadata, classes)
     is_wanted = meets(facts, spec.only).all(axis=1) & ~meets(facts, spec.without).any(axis=1)
     is_wanted &= ~dataset.images["excluded"]
     points, metadata = points[is_wanted], metadata[is_wanted]

@@ -7,29 +7,30 @@ import numpy as np
 import pandas as pd
 
 from cnnlda_app import __version__
+from cnnlda_app.analysis import novelty
 from cnnlda_app.analysis.distances import count_distances
 from cnnlda_app.analysis.scores import score
-from cnnlda_app.centroids import log_scores
+from cnnlda_app.centroids import class_means
 from cnnlda_app.data.relations import Kinship
 from cnnlda_app.features.pooling import coarsen
 from cnnlda_app.pipeline.fitting import Fitted
+from cnnlda_app.pipeline.held_out import hold_out
 from cnnlda_app.pipeline.notes import write_notes
-from cnnlda_app.pipeline.plan import Plan
-from cnnlda_app.progress import Progress
+from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.runs import Run, RunRecord, save_run
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "torchvision", "timm", "pillow")
 _VERSIONS = {"cnnlda": __version__} | {name: version(name) for name in _LIBRARIES}
 
 
-def finish_run(plan: Plan, fitted: Fitted, run_id: str, progress: Progress) -> Run:
-    """The stored run of a fit."""
-    sample, model, source = plan.sample, fitted.model, plan.source
-    features = source.load(
-        plan.dataset, sample.points.index, plan.framing, fitted.layer, fitted.grids[0], progress
-    )
-    coordinates = model.transform(coarsen(features, *fitted.grids))
-    predicted = log_scores(coordinates, model.centroids_, model.priors_).argmax(axis=1)
+def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
+    """The stored run of a fit. `asked` leaves open whatever was chosen for the user."""
+    plan, model = fitted.plan, fitted.model
+    sample, source = plan.sample, plan.source
+    features = coarsen(plan.features(sample.points.index, fitted.layer), *fitted.grids)
+    coordinates = model.transform(features)
+    held_out = hold_out(sample, model, coordinates)
+    predicted = held_out.probabilities.argmax(axis=1)
 
     classes, test = model.classes_.tolist(), sample.test
     is_test = sample.points.index.isin(test.index)
@@ -50,7 +51,7 @@ def finish_run(plan: Plan, fitted: Fitted, run_id: str, progress: Progress) -> R
     record = RunRecord(
         id=run_id,
         created=datetime.now(UTC),
-        spec=plan.spec.model_copy(update={"layer": fitted.layer.name}),
+        spec=asked,
         dataset_id=plan.dataset.record.id,
         framing=plan.framing,
         layer=fitted.layer,
@@ -62,6 +63,10 @@ def finish_run(plan: Plan, fitted: Fitted, run_id: str, progress: Progress) -> R
         versions=_VERSIONS,
         setting=fitted.setting,
         search=fitted.search,
+        screening=fitted.screening,
+        temperature=held_out.temperature,
+        depth=plan.architecture.depth(fitted.layer),
+        sample_id=sample.fingerprint,
         classes=tuple(classes),
         relations=relations,
         train_images=len(sample.train),
@@ -69,14 +74,27 @@ def finish_run(plan: Plan, fitted: Fitted, run_id: str, progress: Progress) -> R
         specimens_on_both_sides=sample.specimens_on_both_sides,
         classes_without_held_out_score=tuple(untested),
         scores=scores,
-        notes=tuple(write_notes(plan, fitted, scores, untested=untested, untrained=untrained)),
+        notes=tuple(write_notes(asked, fitted, scores, untested=untested, untrained=untrained)),
     )
+    is_train = (sample.points["split"] == "train").to_numpy()
+    labels = pd.Index(classes).get_indexer(pd.Index(sample.points["class"]))
+    feature_means = class_means(features[is_train], labels[is_train]).astype(np.float32)
+    distances = novelty.strangeness(features, coordinates, feature_means, model.centroids_)
     arrays = {
+        "held_out": held_out.coordinates.astype(np.float32),
+        "feature_means": feature_means,
+        "strangeness_limits": np.maximum(
+            novelty.limits(distances[is_test]), distances[is_train].mean(axis=0)
+        ),
         "coordinates": coordinates.astype(np.float32),
         "centroids": model.centroids_,
         "priors": model.priors_,
         "mean": model.mean_,
         "scalings": model.scalings_.astype(np.float32),
     }
-    points = sample.points.assign(predicted=model.classes_[predicted])
+    points = sample.points.assign(
+        predicted=model.classes_[predicted],
+        probability=held_out.probabilities.max(axis=1),
+        is_held_out=held_out.is_held_out,
+    )
     return save_run(plan.home, record, points, sample.metadata, arrays)

@@ -1,24 +1,70 @@
 """The work that the dashboard asks of a worker. Arguments and results are JSON values."""
 
+import base64
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from cnnlda_app.data.images import WORKING_SIDE, encode
 from cnnlda_app.data.intake.mapping import Choices
 from cnnlda_app.data.intake.survey import survey
 from cnnlda_app.features.devices import resolve_device
+from cnnlda_app.figures.overlay import overlay
+from cnnlda_app.pipeline.evidence import class_evidence, image_evidence
+from cnnlda_app.pipeline.identifying import identify
 from cnnlda_app.pipeline.importing import import_images
-from cnnlda_app.pipeline.runs import run_layers
+from cnnlda_app.pipeline.sweeps import Failure, sweep
 from cnnlda_app.progress import Progress
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.datasets import load_dataset, open_dataset
 from cnnlda_app.store.home import Home
+from cnnlda_app.store.runs import load_run
 from cnnlda_app.store.uploads import Upload
 
 
-def run(home: Home, progress: Progress, spec: dict[str, Any], layers: list[str]) -> Iterator[str]:
-    """The id of each run as it finishes."""
-    for finished in run_layers(home, RunSpec(**spec), layers, progress):
-        yield finished.id
+def run(home: Home, progress: Progress, spec: dict[str, Any], **plan: Any) -> Iterator[Any]:
+    """The id of each run of a sweep as it finishes, and any network that failed."""
+    for result in sweep(home, RunSpec(**spec), progress, **plan):
+        yield result.model_dump() if isinstance(result, Failure) else result.id
+
+
+def identify_images(
+    home: Home, progress: Progress, run_id: str, upload: str | None
+) -> Iterator[Any]:
+    """An identification for each image of an upload, or else for the run's unlabelled ones."""
+    stored = load_run(home, run_id)
+    if upload:
+        entries = survey(Upload.open(home, upload).sources()).listing.images
+    else:
+        unlabelled = stored.points.query("split == 'unlabelled'").index
+        entries = load_dataset(home, stored.record.dataset_id).entries(unlabelled)
+    for answer in identify(home, stored, entries, progress):
+        yield answer.model_dump(mode="json")
+
+
+def find_evidence(
+    home: Home, progress: Progress, run_id: str, image_id: int = 0, pair: list[str] | None = None
+) -> Iterator[dict[str, str]]:
+    """Pictures of the evidence for an image's class, or between a pair of classes."""
+
+    def as_address(pixels: np.ndarray) -> str:
+        return "data:image/png;base64," + base64.b64encode(encode(pixels, WORKING_SIDE)).decode()
+
+    stored = load_run(home, run_id)
+    for found in (
+        class_evidence(home, stored, pair, progress)
+        if pair
+        else image_evidence(home, stored, image_id, progress)
+    ):
+        file = "Their mean" if found.image_id is None else stored.points["file"][found.image_id]
+        yield {
+            "for": found.for_class,
+            "against": found.against,
+            "caption": file.rpartition("/")[2],
+            "image": as_address(found.image),
+            "overlay": as_address(overlay(found.image, found.weights)),
+        }
 
 
 def warm_up() -> str:

@@ -1,11 +1,13 @@
 """Stored datasets: a record, a table of images, and their pixels."""
 
+import io
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,8 @@ from pydantic import Field
 from cnnlda_app.catalogue import BUILTIN_DATASETS
 from cnnlda_app.data.builtin import make_builtin
 from cnnlda_app.data.collection import Collection, Labelling
-from cnnlda_app.data.intake.sources import Entry, file_entry
+from cnnlda_app.data.images import WORKING_SIDE, encode
+from cnnlda_app.data.intake.sources import Entry
 from cnnlda_app.data.labels import class_names, specimen_names
 from cnnlda_app.errors import UserError, unknown_name
 from cnnlda_app.progress import Progress, silent
@@ -65,10 +68,14 @@ class Dataset:
             self.metadata, self.record.labelling.specimen_column, self.images["file"]
         )
 
-    def originals(self) -> list[Entry]:
-        """The imported files, under their own names."""
-        kept = self.images.loc[self.images["original"] != "", ["original", "file"]].to_numpy()
-        return [file_entry(self.folder / "originals" / original, file) for original, file in kept]
+    def entries(self, ids: pd.Index | None = None) -> list[Entry]:
+        """Images as files under their own names, which decode to the stored pixels."""
+
+        def as_file(image_id: int) -> IO[bytes]:
+            return io.BytesIO(encode(next(self.pixels(pd.Index([image_id]))), WORKING_SIDE))
+
+        files = self.images["file"] if ids is None else self.images["file"].loc[ids]
+        return [Entry(file, 1, partial(as_file, image_id)) for image_id, file in files.items()]
 
     def pixels(self, ids: pd.Index) -> Iterator[np.ndarray]:
         """The decoded images with these ids, in order."""

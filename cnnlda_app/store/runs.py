@@ -1,7 +1,8 @@
 """Stored runs. Each carries its own copy of the labels, so later edits cannot change it."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,7 +14,8 @@ import pandas as pd
 from cnnlda_app.analysis.scores import Scores
 from cnnlda_app.catalogue import find_network
 from cnnlda_app.data.framing import Framing
-from cnnlda_app.data.relations import Kinship, Relation
+from cnnlda_app.data.labels import with_class
+from cnnlda_app.data.relations import SAME_CLASS, Kinship, Relation
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Layer
 from cnnlda_app.spec import Precision, Record, RunSpec
@@ -26,14 +28,24 @@ _RECORD = "run.json"
 
 
 class Setting(Record):
-    """A choice of layer, pooling and shrinkage, with its out-of-fold accuracy if it has one."""
+    """A choice of layer, pooling and shrinkage, with its out-of-fold scores.
+
+    Only the shrinkage that was taken for a pooling has a `log_loss`.
+    """
 
     layer: str
     pooling: str
+    mirrored: bool
     features: int
     shrinkage: float
     accuracy: float | None
     standard_error: float | None
+    log_loss: float | None
+
+    @property
+    def rank(self) -> float:
+        """Lower is better."""
+        return math.inf if self.log_loss is None else self.log_loss
 
 
 class RunRecord(Record):
@@ -42,6 +54,10 @@ class RunRecord(Record):
     Attributes:
         grids: The grid to which the layer was pooled, then the one to which that was averaged.
         search: Every setting that cross-validation compared, `setting` being the one taken.
+        screening: The best setting of each layer that was first tried on a sample of the images.
+        temperature: The factor on log scores that calibrates them.
+        depth: The layer's place in the network, from 0 to 1.
+        sample_id: The same for runs with the same images, classes and split.
         classes: Those with training images, in the order of the centroids.
         notes: Plain sentences that a reader of the scores should know.
     """
@@ -60,6 +76,10 @@ class RunRecord(Record):
     versions: dict[str, str]
     setting: Setting
     search: tuple[Setting, ...]
+    screening: tuple[Setting, ...]
+    temperature: float
+    depth: float
+    sample_id: str
     classes: tuple[str, ...]
     relations: tuple[Relation, ...]
     train_images: int
@@ -83,6 +103,7 @@ class RunRecord(Record):
         pooled = {"flatten": "flattened", "global": "averaged over the image"}.get(
             setting.pooling, f"pooled to {setting.pooling.replace('x', ' × ')}"
         )
+        pooled += " and averaged with their mirror images" * setting.mirrored
         shrinkage = f"shrinkage {setting.shrinkage:.2g}" if setting.shrinkage else "no shrinkage"
         return (
             f"{count(setting.features, 'feature')} of {height} × {width} pixel images, {pooled}; "
@@ -90,27 +111,60 @@ class RunRecord(Record):
             f"Trained on {count(self.train_images, 'image')} and scored on {self.test_images:,}."
         )
 
+    @property
+    def reason(self) -> str | None:
+        """Why this setting was taken, if there was a choice."""
+        contenders = sorted(
+            (each for each in self.search if each.log_loss is not None), key=lambda s: s.rank
+        )
+        if len(contenders) < 2:
+            return None
+        layers = len({each.layer for each in contenders})
+        rival = next((each for each in contenders if each.layer != self.layer.name), contenders[1])
+        tried = f"{count(len(contenders), 'setting')} of {count(layers, 'layer')}"
+        tried += f" (the best of {len(self.screening)} on a sample)" * bool(self.screening)
+        own, other = (f"{s.log_loss:.3f} and {s.accuracy:.3f}" for s in (self.setting, rival))
+        return (
+            f"Chosen among {tried} by cross-validation within the training images. Its log loss "
+            f"and accuracy there are {own}, against {other} for "
+            f"{rival.layer if layers > 1 else f'pooling {rival.pooling}'}."
+        )
+
+    def headline_scores(self) -> dict[str, float | None]:
+        """By title: accuracy, and the confusion of the dataset's first relation."""
+        relation = self.relations[0].name if self.relations else SAME_CLASS
+        confusion = self.scores.confusion[relation]
+        return {
+            "Accuracy": self.scores.accuracy,
+            f"{relation}, centroids": confusion.centroids,
+            f"{relation}, images": confusion.images,
+        }
+
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         flat = {"id", "device", "precision", "train_images", "test_images", "notes"}
         flat |= {"specimens_on_both_sides", "classes_without_held_out_score"}
         return {
             **self.spec.model_dump(include={"dataset", "network", "method", "preset", "seed"}),
-            **self.setting.model_dump(exclude={"accuracy", "standard_error"}),
+            **self.setting.model_dump(exclude={"accuracy", "standard_error", "log_loss"}),
             "input_size": list(self.framing.size),
+            "subset": [*self.spec.only, *(f"not {each}" for each in self.spec.without)],
             "cross_validated_accuracy": self.setting.accuracy,
+            "cross_validated_log_loss": self.setting.log_loss,
+            "reason": self.reason,
             **self.scores.model_dump(exclude={"confusion_between"}),
             "confusion": {name: c.model_dump() for name, c in self.scores.confusion.items()},
             **self.model_dump(mode="json", include=flat),
         }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     """A finished run. Its tables and arrays are read when first used."""
 
     record: RunRecord
     folder: Path
+    _arrays: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def id(self) -> str:
@@ -124,7 +178,10 @@ class Run:
 
     @property
     def points(self) -> pd.DataFrame:
-        """By image id: `file`, `class`, `specimen`, `split` and the `predicted` class."""
+        """By image id: `file`, `class`, `specimen`, `split`, and the `predicted` class.
+
+        Where `is_held_out`, that and its `probability` come from a fit that did not see the image.
+        """
         return self._tables[0]
 
     @property
@@ -142,13 +199,28 @@ class Run:
         """By class: the mean of its training images on each axis."""
         return self._on_axes(self.array("centroids"), pd.Index(self.record.classes, name="class"))
 
-    @property
+    @cached_property
     def centroid_distances(self) -> pd.DataFrame:
         """The square table of distances between centroids."""
         from scipy.spatial.distance import cdist
 
         classes = self.centroids.index
         return pd.DataFrame(cdist(self.centroids, self.centroids), classes, classes)
+
+    @cached_property
+    def facts(self) -> pd.DataFrame:
+        """The columns by which images can be filtered."""
+        return with_class(self.metadata, self.points["class"])
+
+    @cached_property
+    def judged(self) -> pd.DataFrame:
+        """The labelled points whose prediction comes from a fit that did not see them."""
+        return self.points.query("is_held_out and split != 'unlabelled'")
+
+    def likely_mislabels(self) -> pd.DataFrame:
+        """The judged points that are put in another class with odds above even, surest first."""
+        wrong = self.judged.query("predicted != `class` and probability > 0.5")
+        return wrong.sort_values("probability", ascending=False, kind="stable")
 
     def image_kinship(self, ids: pd.Index) -> Kinship:
         """The relations among these images."""
@@ -160,10 +232,19 @@ class Run:
         classes, relations = self.points["class"], self.record.relations
         return Kinship.of_classes(list(names), classes, self.metadata, relations)
 
+    def nearest_specimens(self, point: np.ndarray, most: int) -> pd.DataFrame:
+        """The nearest image of each of the nearest labelled specimens, with its `distance`."""
+        distances = np.linalg.norm(self.array("coordinates") - point, axis=1)
+        labelled = self.points.assign(distance=distances).query("split != 'unlabelled'")
+        near = labelled.nsmallest(50 * most, "distance").drop_duplicates("specimen")
+        return near.head(most if self.scores.axes else 0)
+
     def array(self, name: str) -> np.ndarray:
-        """One of the stored arrays that docs/storage.md lists."""
-        with np.load(self.folder / "arrays.npz") as arrays:
-            return np.asarray(arrays[name])
+        """One of the stored arrays that docs/storage.md lists. Do not change it."""
+        if name not in self._arrays:
+            with np.load(self.folder / "arrays.npz") as arrays:
+                self._arrays[name] = arrays[name]
+        return self._arrays[name]
 
     @cached_property
     def _tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:

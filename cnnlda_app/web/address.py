@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode
 import dash_mantine_components as dmc
 from dash import ALL, ClientsideFunction, Input, Output, clientside_callback, dcc, get_relative_path
 from dash.development.base_component import Component
+from pydantic import TypeAdapter, ValidationError
 
 # Stores in the shell. Dash's own Location would undo what controls write to the address.
 ARRIVED = "address"  # the path and query at the last navigation
@@ -29,6 +30,13 @@ class View:
     def ids(self, name: str) -> list[str]:
         """A list of ids, without repeats."""
         return list(dict.fromkeys(filter(None, self.text(name).split(","))))
+
+    def items(self, name: str) -> list[str]:
+        """A list of texts, which the address holds as JSON."""
+        try:
+            return TypeAdapter(list[str]).validate_json(self.text(name))
+        except ValidationError:
+            return []
 
     def choice(self, name: str, choices: Choices, default: str | None = None) -> str | None:
         """The value if it is a choice, else the default, else the first choice."""

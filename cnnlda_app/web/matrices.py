@@ -8,7 +8,8 @@ from dash.development.base_component import Component
 from cnnlda_app.figures.labels import run_labels
 from cnnlda_app.figures.scatter_matrix import Level, scatter_matrix
 from cnnlda_app.store.runs import Run
-from cnnlda_app.web.widgets import graph, panel
+from cnnlda_app.web.focus.sheet import pickable_graph
+from cnnlda_app.web.widgets import panel
 
 _MOST_RUNS = 8
 _SIDE_BY_SIDE_RUNS = 4
@@ -17,7 +18,7 @@ _SIDE_BY_SIDE_RUNS = 4
 def matrix_panels(runs: Sequence[Run]) -> Component:
     """Both matrices. One run gives only its histograms."""
     shown = runs[:_MOST_RUNS]
-    reading = "In within-class SDs. Each relation's histogram sums to one."
+    reading = "In within-class SDs. Each relation's histogram sums to one. Click to see the pairs."
     if len(shown) > 1:
         reading += " A point is a pair, placed by its distance in two runs."
     if len(runs) > len(shown):
@@ -25,9 +26,9 @@ def matrix_panels(runs: Sequence[Run]) -> Component:
     height = 320 if len(shown) == 1 else max(520, 130 * len(shown))
 
     def matrix(level: Level, title: str) -> Component:
-        figure = scatter_matrix(shown, run_labels(shown), level)
+        figure = scatter_matrix(shown, run_labels([run.record for run in shown]), level)
         sampling = " Relations with many pairs are sampled evenly." * (level == "images")
-        return panel(title, reading + sampling, graph(f"{level}-matrix", height, figure))
+        return panel(title, reading + sampling, pickable_graph(level, height, figure))
 
     return html.Div(
         [matrix("centroids", "Between centroids"), matrix("images", "Between held-out images")],

@@ -23,7 +23,7 @@ from cnnlda_app.store.home import Home
 from cnnlda_app.store.uploads import discard_old_uploads
 from cnnlda_app.web.app import create_app
 from cnnlda_app.web.background import WatcherManager
-from cnnlda_app.web.explore.form import submit_run
+from cnnlda_app.web.fields import submit
 
 _USUAL_PORTS = range(8050, 8070)
 _THREADS = 8
@@ -39,7 +39,12 @@ def serve(*, host: str, port: int | None, open_browser: bool, scheduler: str | N
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with contextlib.suppress(KeyboardInterrupt), _helpers(home, scheduler) as (queue, watchers):
         if not list_datasets(home):  # a newcomer's first page fills by itself
-            submit_run(queue, RunSpec(dataset="digits-20", network="pixels"), [])
+            submit(
+                queue,
+                RunSpec(dataset="digits-20", network="pixels"),
+                networks=["pixels"],
+                layers=[],
+            )
         discard_old_uploads(home)
         app = create_app(queue, watchers, token=token, host=host)
         server = waitress.create_server(app.server, sockets=[listener], threads=_THREADS)

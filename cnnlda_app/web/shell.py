@@ -20,14 +20,18 @@ from dash.development.base_component import Component
 from cnnlda_app.text import count
 from cnnlda_app.web import job_panel, services
 from cnnlda_app.web.address import ARRIVED, CURRENT, GO_TO, View, link
+from cnnlda_app.web.compare.page import compare_page
 from cnnlda_app.web.datasets.page import datasets_page
 from cnnlda_app.web.explore.page import explore_page
+from cnnlda_app.web.identify import identify_page
 from cnnlda_app.web.watcher import status
 from cnnlda_app.web.widgets import notice
 
 _PAGES: dict[str, Callable[[View], Component]] = {
     "datasets": datasets_page,
     "explore": explore_page,
+    "compare": compare_page,
+    "identify": identify_page,
 }
 _FIRST_PAGE = "explore"
 _THEME: Any = {
@@ -118,7 +122,7 @@ def _show_jobs(_ticks: int | None, shown: str | None) -> Any:
                 dmc.Text(job.title, size="sm"),
                 dmc.Text(f"{job.stage} {status(job)[2]}", size="xs", c="dimmed"),
             ],
-            href=link(job.page, job=job.id),
+            href=link(job.page, **job.view or {"job": job.id}),
         )
         for job in jobs
     ]

@@ -28,7 +28,7 @@ def watch(set_progress: Callable[[Status], None], job_id: str, _restarts: int | 
 def status(job: Job) -> Status:
     """The stage, its percentage, a line on what is left, and the number of results so far."""
     if not job.total:
-        return job.stage, 100 * (job.state == "running"), "", len(job.results)
+        return job.stage, 100 * (job.state == "running"), "", job.results
     detail = (
         f"{job.done:,} of {job.total:,}" if job.total < 10**6 else f"{job.done / job.total:.0%}"
     )
@@ -37,4 +37,4 @@ def status(job: Job) -> Status:
         detail += (
             f", about {seconds} s left" if seconds < 90 else f", about {seconds / 60:.0f} min left"
         )
-    return job.stage, 100 * job.done / job.total, detail, len(job.results)
+    return job.stage, 100 * job.done / job.total, detail, job.results

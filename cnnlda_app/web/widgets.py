@@ -46,7 +46,7 @@ def data_grid(
     return AgGrid(
         id=grid_id,
         columnDefs=columns,
-        defaultColDef={"filter": True, "minWidth": 90, "flex": 1},
+        defaultColDef={"filter": True, "wrapHeaderText": True, "minWidth": 90, "flex": 1},
         dashGridOptions=settings,
         style={"height": height},
         **options,

@@ -67,7 +67,11 @@ def name_columns(files: Sequence[str], like: pd.DataFrame) -> pd.DataFrame:
     specimens = _told_apart(_specimens(viewless, words), groupings, like.get(NAME_SPECIMEN))
     if specimens.duplicated().any() or NAME_SPECIMEN in like:
         columns[NAME_SPECIMEN] = specimens
-    kept = {name: cells for name, cells in columns.items() if cells.nunique() > 1 or name in like}
+    kept = {
+        name: cells
+        for name, cells in columns.items()
+        if cells.nunique() > 1 or name in like or name == FOLDER
+    }
     return pd.DataFrame(kept, stems.index).fillna("")
 
 

@@ -26,7 +26,7 @@ class Target(Protocol):
     @property
     def metadata(self) -> pd.DataFrame: ...
 
-    def originals(self) -> list[Entry]: ...
+    def entries(self) -> list[Entry]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ def survey(
     """Look through named folders, zips and files. `labels` overrides any table among them."""
     listing, like = list_sources(sources), target.metadata if target else pd.DataFrame()
     if target and listing.tables and not listing.images:
-        listing.images = target.originals()  # a table alone corrects the stored images' labels
+        listing.images = target.entries()  # a table alone corrects the stored images' labels
     if not listing.images:
         example = "".join(f" {s.file} is {s.reason}." for s in listing.skipped[:1])
         raise UserError(f"There are no images among these files.{example}")

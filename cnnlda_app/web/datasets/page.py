@@ -6,7 +6,7 @@ from dash import Input, Output, State, callback, dcc, html, no_update
 from dash.development.base_component import Component
 
 from cnnlda_app.errors import UserError
-from cnnlda_app.jobs.records import Job, read_job
+from cnnlda_app.jobs.records import Job, read_job, read_results
 from cnnlda_app.store.datasets import load_dataset
 from cnnlda_app.web import services
 from cnnlda_app.web.address import GO_TO, View, link
@@ -35,8 +35,12 @@ def datasets_page(view: View) -> Component:
 
 
 def _job(job: Job) -> list[Any]:
+    if job.page != "datasets":
+        raise UserError("That job is not about a dataset.")
     if job.state == "done":
-        return dataset_detail(View(None), load_dataset(services.home(), job.results[0]))
+        return dataset_detail(
+            View(None), load_dataset(services.home(), read_results(services.home(), job.id)[0])
+        )
     content = [job_panel(job), dcc.Store(id="dataset-job", data=job.id)]
     if not job.is_active and "upload" in job.arguments:
         again = link("datasets", upload=job.arguments["upload"], into=job.arguments["into"] or "")
@@ -53,5 +57,5 @@ def _job(job: Job) -> list[Any]:
 def _show_outcome(ended: str, awaited: str | None) -> Any:
     if ended != awaited:
         return no_update
-    job = read_job(services.home(), ended)
-    return link("datasets", dataset=job.results[0]) if job.results else link("datasets", job=ended)
+    made = read_results(services.home(), ended)
+    return link("datasets", dataset=made[0]) if made else link("datasets", job=ended)

@@ -12,7 +12,7 @@ from cnnlda_app.web import services
 from cnnlda_app.web.address import View, control
 
 
-def score_cards(view: View, run: Run) -> Component:
+def score_cards(view: View, run: Run, beside: Component) -> Component:
     """The cards, and menus for the two relations that confusion compares."""
     names = list(run.scores.confusion_between)
     menus = [
@@ -22,7 +22,14 @@ def score_cards(view: View, run: Run) -> Component:
         view.select("far", "Farther relation", names, OTHER, w=140),
         dmc.Text("pairs", size="xs", c="dimmed"),
     ]
-    return html.Div([html.Div(id="cards", className="cards"), dmc.Group(menus, gap=6, mt=8)])
+    return html.Div(
+        [
+            html.Div(id="cards", className="cards"),
+            dmc.Group(
+                [dmc.Group(menus, gap=6), beside], justify="space-between", align="start", mt=8
+            ),
+        ]
+    )
 
 
 def _cards(scores: Scores, near: str, far: str) -> list[Component]:

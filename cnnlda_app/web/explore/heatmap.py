@@ -8,21 +8,24 @@ from cnnlda_app.figures.style import Figure
 from cnnlda_app.store.runs import load_run
 from cnnlda_app.web import services
 from cnnlda_app.web.address import View, control
-from cnnlda_app.web.widgets import graph, panel
+from cnnlda_app.web.focus.sheet import pickable, pickable_graph
+from cnnlda_app.web.widgets import panel
 
 
 def heatmap_panel(view: View) -> Component:
     """The heatmap, ordered by cluster or by name."""
     return panel(
         "Centroid distances",
-        "The darker the cell, the more alike the two classes look. Outliers pass the scale's end.",
-        graph("heatmap", "var(--figure-height)"),
+        "Darker is more alike; outliers pass the scale's end. Click a cell to see its classes.",
+        pickable_graph("heatmap", "var(--figure-height)"),
         controls=view.switch("order", {"cluster": "By cluster", "name": "By name"}),
     )
 
 
 @callback(
-    Output("heatmap", "figure"), Input(control("run"), "value"), Input(control("order"), "value")
+    Output(pickable("heatmap"), "figure"),
+    Input(control("run"), "value"),
+    Input(control("order"), "value"),
 )
 def _draw(run_id: str, order: str) -> Figure:
     return centroid_heatmap(load_run(services.home(), run_id), by_cluster=order == "cluster")

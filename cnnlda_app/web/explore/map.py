@@ -1,60 +1,108 @@
-"""The map panel, which shows a point's photograph on hover."""
+"""The map panel, and the search and the filter that go with it."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from dash import ClientsideFunction, Input, Output, State, callback, clientside_callback, dcc, html
+import dash_mantine_components as dmc
+from dash import Input, Output, callback, no_update
 from dash.development.base_component import Component
 
-from cnnlda_app.figures.embedding_map import embedding_map
-from cnnlda_app.figures.style import Figure
+from cnnlda_app.errors import UserError
+from cnnlda_app.figures.embedding_map import SHOWN, MapView, embedding_map
+from cnnlda_app.figures.style import Figure, message, plain
 from cnnlda_app.store.runs import Run, load_run
 from cnnlda_app.web import services
-from cnnlda_app.web.address import View, control
+from cnnlda_app.web.address import View, control, options
+from cnnlda_app.web.fields import subset_choices
+from cnnlda_app.web.focus.sheet import FOCUS, pickable, pickable_graph, ringed_ids
+from cnnlda_app.web.focus.subject import focus_on
 from cnnlda_app.web.photos import photo_address
-from cnnlda_app.web.widgets import graph, panel
+from cnnlda_app.web.widgets import panel
 
-_SPLITS = {"test": "Held out", "train": "Training", "test,train,unlabelled": "All images"}
+_BY_CLASS, _FLAT = "class", "none"
+_COLUMN = "column:"
 
 
 def map_panel(view: View, runs: Sequence[Run]) -> Component:
-    """The map, with menus for its axes and its images."""
+    """The map, with menus for its axes, its images and its colours."""
     axes = {str(n): f"Axis {n}" for n in range(1, max(2, *(r.scores.axes for r in runs)) + 1)}
+    colours = {_BY_CLASS: "By class"} | {_COLUMN + name: f"By {name}" for name in runs[0].metadata}
+    menus = [
+        view.select("x", "Horizontal axis", axes, "1", w=84),
+        view.select("y", "Vertical axis", axes, "2", w=84),
+        view.select("z", "Third axis", {_FLAT: "Flat"} | axes, w=84),
+        view.select("colour", "Colour", colours, flex=1, miw=100, comboboxProps={"width": 260}),
+    ]
     return panel(
         "Map",
-        "Each point is an image, coloured by class. Hover to see it.",
-        html.Div(
-            [
-                graph("map", "var(--figure-height)", clear_on_unhover=True),
-                dcc.Tooltip(id="map-photo", className="photo-tip"),
-            ],
-            style={"position": "relative", "zIndex": 1},
-        ),
-        dcc.Store(id="map-photos", data=photo_address(runs[0].record.dataset_id)),
+        "Hover over a point to see it, click it for its specimen, or draw a lasso for a gallery.",
+        dmc.Group(menus, gap=6, mt=6),
+        pickable_graph("map", "calc(var(--figure-height) - 36px)"),
         controls=[
-            view.select("images", "Images shown", _SPLITS, w=110),
-            view.select("x", "Horizontal axis", axes, "1", w=88),
-            view.select("y", "Vertical axis", axes, "2", w=88),
+            view.select("images", "Images shown", SHOWN, w=156),
+            view.switch("marks", {"points": "Points", "photos": "Photos"}),
         ],
     )
 
 
+def finders(view: View, run: Run) -> Component:
+    """The search for a specimen, and the filter of the map and the galleries."""
+    choices = subset_choices(run.facts)
+    only = [condition for condition in view.items("only") if condition in choices]
+    look: dict[str, Any] = {"size": "xs"}
+    return dmc.Group(
+        [
+            dmc.TextInput(
+                id="find",
+                placeholder="Find a specimen",
+                value="",
+                debounce=True,
+                w=160,
+                **look,
+                **{"aria-label": "Find a specimen"},
+            ),
+            dmc.MultiSelect(
+                id=control("only"),
+                data=options(choices),
+                value=only,
+                placeholder="Filter by any column",
+                searchable=True,
+                limit=200,
+                w=260,
+                **look,
+                **{"aria-label": "Filter"},
+            ),
+        ],
+        gap=6,
+        align="start",
+    )
+
+
 @callback(
-    Output("map", "figure"),
-    Input(control("run"), "value"),
-    Input(control("images"), "value"),
-    Input(control("x"), "value"),
-    Input(control("y"), "value"),
+    Output(pickable("map"), "figure"),
+    [
+        Input(control(name), "value")
+        for name in ("run", "images", "colour", "marks", "only", "x", "y", "z")
+    ],
+    Input(FOCUS, "data"),
 )
-def _draw(run_id: str, splits: str, x: str, y: str) -> Figure:
+def _draw(run_id: str, shown: str, colour: str, marks: str, only: list[str], *rest: Any) -> Figure:
+    *axes, focus = rest
     run = load_run(services.home(), run_id)
-    return embedding_map(run, axes=(int(x), int(y)), splits=tuple(splits.split(",")))
+    view = MapView(
+        axes=tuple(int(number) for number in axes if number != _FLAT),
+        shown=shown,
+        colour=None if colour == _BY_CLASS else colour.removeprefix(_COLUMN),
+        only=tuple(only),
+        photos=photo_address(run.record.dataset_id) if marks == "photos" else None,
+        ringed=ringed_ids(focus, run),
+    )
+    try:
+        return embedding_map(run, view)
+    except UserError as error:
+        return message(plain(str(error), 80))
 
 
-clientside_callback(
-    ClientsideFunction("cnnlda", "showPhoto"),
-    Output("map-photo", "show"),
-    Output("map-photo", "bbox"),
-    Output("map-photo", "children"),
-    Input("map", "hoverData"),
-    State("map-photos", "data"),
-)
+@callback(Output(FOCUS, "data"), Input("find", "value"), prevent_initial_call=True)
+def _find(text: str) -> Any:
+    return focus_on("search", text.strip()) if text.strip() else no_update

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import Input, Output, State, callback, html, no_update
+from dash import Input, Output, State, callback, clientside_callback, html, no_update
 from dash.development.base_component import Component
 
 from cnnlda_app.catalogue import BUILTIN_DATASETS
 from cnnlda_app.errors import UserError
 from cnnlda_app.figures.labels import run_labels
-from cnnlda_app.jobs.records import Job, list_jobs, read_job
+from cnnlda_app.jobs.records import Job, list_jobs, read_job, read_results
 from cnnlda_app.spec import RunSpec
-from cnnlda_app.store.datasets import list_datasets
 from cnnlda_app.store.runs import Run, list_runs, load_run
 from cnnlda_app.web import services
 from cnnlda_app.web.address import View, control, remember, state
@@ -20,7 +19,10 @@ from cnnlda_app.web.explore.cards import score_cards
 from cnnlda_app.web.explore.details import detail_tabs
 from cnnlda_app.web.explore.form import run_form
 from cnnlda_app.web.explore.heatmap import heatmap_panel
-from cnnlda_app.web.explore.map import map_panel
+from cnnlda_app.web.explore.map import finders, map_panel
+from cnnlda_app.web.fields import present_spec
+from cnnlda_app.web.focus import evidence  # noqa: F401  (registers its callback)
+from cnnlda_app.web.focus.sheet import FOCUS_RUN, focus_sheet
 from cnnlda_app.web.job_panel import ENDED, job_panel
 from cnnlda_app.web.widgets import notice
 
@@ -44,19 +46,11 @@ def explore_page(view: View) -> Component:
     if subject.job:
         spec, layers = RunSpec(**subject.job.arguments["spec"]), subject.job.arguments["layers"]
     elif subject.runs:
-        spec, layers = (
-            _under_present_name(subject.runs[0]),
-            [run.record.layer.name for run in subject.runs],
-        )
+        spec = present_spec(subject.runs[0].record)
+        layers = [run.record.spec.layer for run in subject.runs if run.record.spec.layer]
     return html.Div(
         [run_form(spec, layers), html.Div(results, id="results")], className="with-form"
     )
-
-
-def _under_present_name(run: Run) -> RunSpec:
-    names = {record.id: record.name for record in list_datasets(services.home())}
-    spec = run.record.spec
-    return spec.model_copy(update={"dataset": names.get(run.record.dataset_id, spec.dataset)})
 
 
 def _subject(view: View) -> _Subject:
@@ -64,14 +58,20 @@ def _subject(view: View) -> _Subject:
     home, job, run_ids = services.home(), None, view.ids("runs") or view.ids("run")
     if view.text("job"):
         job = read_job(home, view.text("job"))
+        if not _makes_runs(job):
+            raise UserError("That job did not make a run.")
     elif not run_ids and not view.text("dataset"):
-        job = next((job for job in reversed(list_jobs(home)) if job.page == "explore"), None)
+        job = next(filter(_makes_runs, reversed(list_jobs(home))), None)
         newest = list_runs(home)[:1]
-        if newest and not (job and (job.is_active or newest[0].id in job.results)):
+        if newest and not (job and (job.is_active or newest[0].id in read_results(home, job.id))):
             job, run_ids = None, [newest[0].id]
     if job:
-        run_ids = [] if job.is_active else list(job.results)
+        run_ids = [] if job.is_active else read_results(home, job.id)
     return _Subject(job, [load_run(home, run_id) for run_id in run_ids])
+
+
+def _makes_runs(job: Job) -> bool:
+    return job.page == "explore" and "spec" in job.arguments
 
 
 def _results(view: View, subject: _Subject) -> list[Any]:
@@ -85,8 +85,10 @@ def _results(view: View, subject: _Subject) -> list[Any]:
         job_panel(job) if job else None,
     ]
     if runs:
-        labels = dict(zip((run.id for run in runs), run_labels(runs), strict=True))
-        best = max(runs, key=lambda run: run.record.setting.accuracy or 0)
+        labels = dict(
+            zip((run.id for run in runs), run_labels([run.record for run in runs]), strict=True)
+        )
+        best = min(runs, key=lambda run: run.record.setting.rank)
         chooser = view.select(
             "run",
             "Layer shown",
@@ -98,13 +100,14 @@ def _results(view: View, subject: _Subject) -> list[Any]:
         )
         content += [
             html.Div([html.Div(id="run-heading"), chooser], className="run-heading"),
-            score_cards(view, runs[0]),
+            score_cards(view, runs[0], finders(view, best)),
             html.Div(
                 [map_panel(view, runs), heatmap_panel(view)],
                 className="side-by-side",
                 style={"--classes": len(best.record.classes)},
             ),
             detail_tabs(view),
+            focus_sheet(view, best),
         ]
     return content
 
@@ -129,6 +132,12 @@ def _show_heading(run_id: str) -> list[Component | None]:
     return [
         html.H1(record.title),
         html.P(builtin.description, className="hint") if builtin else None,
-        html.P(record.recipe, className="hint"),
+        html.P(
+            f"{record.recipe} {record.reason if not record.spec.layer and record.reason else ''}",
+            className="hint",
+        ),
         *(dmc.Text(note, className="note") for note in record.notes),
     ]
+
+
+clientside_callback("run => run", Output(FOCUS_RUN, "data"), Input(control("run"), "value"))

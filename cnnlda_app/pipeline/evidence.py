@@ -1,0 +1,101 @@
+"""Where in an image the evidence lies, by covering each part of it in turn."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from cnnlda_app.errors import UserError
+from cnnlda_app.pipeline.placing import Placer
+from cnnlda_app.progress import Progress
+from cnnlda_app.store.datasets import load_dataset
+from cnnlda_app.store.home import Home
+from cnnlda_app.store.runs import Run
+
+_STEPS = 8  # along the shorter side; a window is two steps wide
+_COVER_IMAGES, _EXAMPLES = 32, 4  # of each class
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`weights` (height, width) are the log odds that each place adds over the rival class."""
+
+    image: np.ndarray
+    weights: np.ndarray
+    for_class: str
+    against: str
+    image_id: int | None  # None for the mean of a class
+
+
+def image_evidence(home: Home, run: Run, image_id: int, progress: Progress) -> Iterator[Evidence]:
+    """For the image's predicted class, against its own if that differs, else the next best."""
+    occluder = _Occluder(home, run, progress)
+    image = occluder.framed(pd.Index([image_id]))[0]
+    ranking = [run.record.classes[k] for k in np.argsort(-occluder.scores([image])[0])]
+    first, own = run.points.loc[image_id, ["predicted", "class"]]
+    rival = (
+        own if own != first and own in ranking else next(name for name in ranking if name != first)
+    )
+    yield Evidence(image, occluder.weigh(image, first, rival), first, rival, image_id)
+
+
+def class_evidence(
+    home: Home, run: Run, pair: Sequence[str], progress: Progress
+) -> Iterator[Evidence]:
+    """For each of two classes against the other: a few held-out images, then their mean."""
+    occluder = _Occluder(home, run, progress)
+    for side, (name, rival) in enumerate((pair, pair[::-1])):
+        own = run.points[run.points["class"] == name].sort_values("split", kind="stable")
+        ids = own.drop_duplicates("specimen").index[:_EXAMPLES]
+        images, weights = occluder.framed(ids), []
+        for done, (image_id, image) in enumerate(zip(ids, images, strict=True)):
+            progress("Covering each part of the images", side * _EXAMPLES + done, 2 * _EXAMPLES)
+            weights.append(occluder.weigh(image, name, rival))
+            yield Evidence(image, weights[-1], name, rival, int(image_id))
+        mean_image = images.mean(axis=0).round().astype(np.uint8)
+        yield Evidence(mean_image, np.mean(weights, axis=0), name, rival, None)
+
+
+class _Occluder:
+    """Covers a window with the mean image of the two classes, which favours neither."""
+
+    def __init__(self, home: Home, run: Run, progress: Progress) -> None:
+        if not run.scores.axes:
+            raise UserError("This run has no axes, so there is no evidence to show.")
+        progress("Preparing the network")
+        self._run, self._dataset = run, load_dataset(home, run.record.dataset_id)
+        self._place = Placer(home, run, progress)
+        self._as_is = run.record.framing.model_copy(update={"background": "keep"})
+
+    def framed(self, ids: pd.Index) -> np.ndarray:
+        return np.stack([self._run.record.framing.apply(p) for p in self._dataset.pixels(ids)])
+
+    def scores(self, framed: Sequence[np.ndarray]) -> np.ndarray:
+        return self._place(framed, self._as_is).log_scores
+
+    def weigh(self, image: np.ndarray, name: str, rival: str) -> np.ndarray:
+        train = self._run.points.query("split == 'train'")["class"]
+        means = [
+            self.framed(train.index[train == each][:_COVER_IMAGES]).mean(0)
+            for each in (name, rival)
+        ]
+        cover = np.mean(means, axis=0).round().astype(np.uint8)
+
+        step = max(1, round(min(image.shape[:2]) / _STEPS))
+        starts = (range(-step, side, step) for side in image.shape[:2])
+        windows = [
+            np.s_[max(y, 0) : y + 2 * step, max(x, 0) : x + 2 * step] for y, x in product(*starts)
+        ]
+        covered = np.repeat(image[None], len(windows) + 1, axis=0)
+        for copy, window in zip(covered[1:], windows, strict=True):
+            copy[window] = cover[window]
+        first, second = map(self._run.record.classes.index, (name, rival))
+        scores = self.scores(list(covered))
+        odds = scores[:, first] - scores[:, second]
+
+        weights = np.zeros(image.shape[:2])
+        for window, loss in zip(windows, odds[0] - odds[1:], strict=True):
+            weights[window] += loss / 4  # each pixel lies in four windows
+        return weights

@@ -1,0 +1,41 @@
+"""Every image's place and class probabilities, from a fit that did not see it if there is one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from cnnlda_app.centroids import log_scores
+from cnnlda_app.methods.calibration import calibrate
+from cnnlda_app.methods.lda import ShrinkageLDA
+from cnnlda_app.pipeline.sample import Sample
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """By image: (n, axes) coordinates, (n, K) probabilities, and whether a fit left it out."""
+
+    coordinates: np.ndarray
+    probabilities: np.ndarray
+    is_held_out: np.ndarray
+    temperature: float
+
+
+def hold_out(sample: Sample, model: ShrinkageLDA, coordinates: np.ndarray) -> HeldOut:
+    """Training images come from their folds. With no folds, the test images calibrate."""
+    scores = log_scores(coordinates, model.centroids_, model.priors_)
+    labels = pd.Index(model.classes_).get_indexer(pd.Index(sample.points["class"]))
+    is_held_out = (sample.points["split"] != "train").to_numpy(copy=True)
+    coordinates, temperature = coordinates.copy(), model.temperature_
+    if folds := model.validation_:
+        train = np.flatnonzero(~is_held_out)
+        is_plain = folds.rows < len(train)  # and not a shifted copy
+        rows = train[folds.rows[is_plain]]
+        left, _, right = np.linalg.svd(folds.centroids.T @ model.centroids_, full_matrices=False)
+        residuals = (folds.coordinates[is_plain] - folds.centroids[labels[rows]]) @ left @ right
+        coordinates[rows] = model.centroids_[labels[rows]] + residuals
+        scores[rows], is_held_out[rows] = folds.log_scores[is_plain], True
+    elif (is_test := is_held_out & (labels >= 0)).any():
+        temperature = calibrate(scores[is_test], labels[is_test])[0]
+    return HeldOut(coordinates, softmax(temperature * scores, axis=1), is_held_out, temperature)

@@ -1,0 +1,61 @@
+"""Place new images in a stored run's embedding, without fitting anything."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from cnnlda_app.catalogue import find_network
+from cnnlda_app.centroids import log_scores
+from cnnlda_app.data.framing import Framing
+from cnnlda_app.errors import UserError
+from cnnlda_app.features.devices import resolve_device
+from cnnlda_app.features.extraction import as_float32
+from cnnlda_app.features.pooling import coarsen
+from cnnlda_app.features.weights import find_weights
+from cnnlda_app.pipeline.features import FeatureSource
+from cnnlda_app.progress import Progress
+from cnnlda_app.store.feature_cache import FeatureCache
+from cnnlda_app.store.home import Home
+from cnnlda_app.store.runs import Run
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Of n images: (n, p) features, (n, axes) coordinates and (n, K) calibrated log scores."""
+
+    features: np.ndarray
+    coordinates: np.ndarray
+    log_scores: np.ndarray
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """(n, K), in the order of the run's classes."""
+        return softmax(self.log_scores, axis=1)
+
+
+class Placer:
+    """A run's network and its map from features to coordinates."""
+
+    def __init__(self, home: Home, run: Run, progress: Progress, device: str = "auto") -> None:
+        record, network = run.record, find_network(run.record.spec.network)
+        weights = find_weights(network, record.spec.weights, progress)
+        if weights and weights.sha256 != record.weights_sha256:
+            raise UserError(f"{weights.source} has changed since this run was made. Run again.")
+        source = FeatureSource(
+            network, weights, resolve_device(device), record.precision, FeatureCache(home)
+        )
+        self._run = run
+        self._extractor = source.extractor(record.framing, {record.layer: record.grids[0]})
+
+    def __call__(self, images: Iterable[np.ndarray], framing: Framing | None = None) -> Placement:
+        """Place a batch of decoded images. `framing` replaces the run's own."""
+        run, record = self._run, self._run.record
+        framed = np.stack([(framing or record.framing).apply(image) for image in images])
+        views = [framed, framed[:, :, ::-1].copy()] if record.setting.mirrored else [framed]
+        extracted = np.mean([as_float32(self._extractor(view)[record.layer]) for view in views], 0)
+        features = coarsen(extracted, *record.grids)
+        coordinates = (features - run.array("mean")) @ run.array("scalings")
+        scores = log_scores(coordinates, run.array("centroids"), run.array("priors"))
+        return Placement(features, coordinates, record.temperature * scores)

@@ -1,0 +1,227 @@
+"""Every run of a dataset in a table, and a score against depth."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import Input, Output, State, callback, ctx, html, no_update
+from dash.development.base_component import Component
+
+from cnnlda_app.catalogue import find_network
+from cnnlda_app.features.layers import short_name
+from cnnlda_app.figures.depth import score_by_depth
+from cnnlda_app.figures.labels import differing_options
+from cnnlda_app.figures.style import Figure
+from cnnlda_app.jobs.records import read_job, read_results
+from cnnlda_app.store.ranking import RANKINGS, mean_scores, ranked
+from cnnlda_app.store.runs import RunRecord, list_runs
+from cnnlda_app.text import figure
+from cnnlda_app.web import fields, services
+from cnnlda_app.web.address import View, control, link, remember, state
+from cnnlda_app.web.job_panel import ENDED, RESULT_COUNT
+from cnnlda_app.web.widgets import data_grid, graph, panel
+
+_FIRST_CHOSEN = 3
+_Score = Callable[[RunRecord], float | None]
+# By field: the title, what it means, and how to get it.
+_SCORES: dict[str, tuple[str, str, _Score]] = {
+    "loss": (
+        "CV log loss",
+        "Out of fold, within the training images. Lower is better.",
+        lambda run: run.setting.log_loss,
+    ),
+    "cv": (
+        "CV accuracy",
+        "Out of fold, within the training images. Higher is better.",
+        lambda run: run.setting.accuracy,
+    ),
+    "accuracy": ("Test accuracy", "Higher is better.", lambda run: run.scores.accuracy),
+    "centroids": (
+        "Confusion, centroids",
+        "Of the first relation with other. Lower is better.",
+        lambda run: [*run.headline_scores().values()][1],
+    ),
+    "images": (
+        "Confusion, images",
+        "Of the first relation with other. Lower is better.",
+        lambda run: [*run.headline_scores().values()][2],
+    ),
+    "shift": ("Centroid shift", "Lower is better.", lambda run: run.scores.centroid_shift),
+    "corrected": (
+        "Corrected shift",
+        "Lower is better.",
+        lambda run: run.scores.corrected_centroid_shift,
+    ),
+}
+
+
+def leaderboard(view: View) -> Component:
+    """Ticking rows chooses the runs to compare."""
+    number = {
+        "type": "numericColumn",
+        "valueFormatter": {"function": "score(params.value)"},
+        "minWidth": 76,
+        "filter": "agNumberColumnFilter",
+        "suppressHeaderFilterButton": True,
+    }
+    columns: list[dict[str, Any]] = [
+        {"field": "rank", "headerName": "#", "minWidth": 46, "maxWidth": 56, "filter": False},
+        {"field": "network", "minWidth": 116, "flex": 1.4, "tooltipField": "network"},
+        {"field": "layer", "cellRenderer": "Link", "minWidth": 160, "flex": 1.7},
+        {"field": "options", "minWidth": 96, "flex": 1.7, "tooltipField": "options"},
+        *(
+            {"field": name, "headerName": title, "headerTooltip": meaning, **number}
+            for name, (title, meaning, _) in _SCORES.items()
+        ),
+    ]
+    settings = {
+        "rowSelection": {"mode": "multiRow", "headerCheckbox": False},
+        "headerHeight": 46,
+        "overlayNoRowsTemplate": "No runs of this dataset yet. Press Sweep.",
+    }
+    rankings = {name: ranking.title for name, ranking in RANKINGS.items()}
+    scores = {name: title for name, (title, _, _) in _SCORES.items()}
+    table = panel(
+        "Leaderboard",
+        "Tick runs to compare them below, or follow a layer's link to explore it.",
+        html.Div(
+            data_grid(
+                "leaderboard", columns, 310, getRowId="params.data.id", dashGridOptions=settings
+            ),
+            style={"marginTop": 8},
+        ),
+        controls=[dmc.Text("Rank by", size="xs", c="dimmed"), view.switch("rank", rankings)],
+    )
+    depth = panel(
+        "Score against depth",
+        "For the rows above, as filtered.",
+        graph("depth", 240),
+        controls=view.select("score", "Score", scores, "cv", w=180),
+    )
+    stores = [remember("dataset", None), remember("runs", view.text("runs") or None)]
+    below = html.Div([depth, html.Section(id="best", className="panel")], className="side-by-side")
+    return html.Div([table, below, *stores], className="stacked")
+
+
+def _rows(runs: Sequence[RunRecord]) -> list[dict[str, Any]]:
+    return [
+        {
+            "id": run.id,
+            "rank": rank,
+            "network": find_network(run.spec.network).title,
+            "layer": short_name(run.layer.name) + ", mirrored" * run.setting.mirrored,
+            "link": link("explore", runs=run.id),
+            "options": ", ".join(
+                [run.setting.pooling, *options, *["automatic"] * (not run.spec.layer)]
+            ),
+            **{name: score(run) for name, (_, _, score) in _SCORES.items()},
+        }
+        for rank, (run, options) in enumerate(zip(runs, differing_options(runs), strict=True), 1)
+    ]
+
+
+def _best(runs: Sequence[RunRecord], ranking: str) -> list[Any]:
+    if not runs:
+        return []
+    alike = _distinct([run for run in runs if run.sample_id == runs[0].sample_id])
+    rows = {
+        "Best": mean_scores(alike[:1]),
+        f"Mean of best {len(alike[:5])}": mean_scores(alike[:5]),
+    }
+    data = {
+        "head": ["", *rows["Best"]],
+        "body": [[name, *map(figure, row.values())] for name, row in rows.items()],
+    }
+    mixed = (
+        "Some runs have other images, classes or splits than the best one. Their scores answer "
+        "another question, and are left out of the mean."
+    )
+    return [
+        html.H2(f"Best: {runs[0].title}"),
+        html.P(RANKINGS[ranking].explanation, className="hint"),
+        dmc.Table(data=data, my="sm"),
+        dmc.Text(mixed, className="note") if len({run.sample_id for run in runs}) > 1 else None,
+    ]
+
+
+def _distinct(runs: Sequence[RunRecord]) -> list[RunRecord]:
+    """A run whose layer was chosen for the user may be the same as one of a sweep."""
+    firsts: dict[object, RunRecord] = {}
+    for run in runs:
+        firsts.setdefault((run.sample_id, run.spec.network, run.spec.method, run.setting), run)
+    return list(firsts.values())
+
+
+def _first_choice(runs: list[RunRecord], job_id: str | None) -> list[str]:
+    """The best few, of the job's runs if there is one; and the best of each subset before them."""
+    if job_id:
+        if read_job(services.home(), job_id).is_active:
+            return []
+        made = read_results(services.home(), job_id)
+        runs = [run for run in runs if run.id in made]
+    leaders = list({run.sample_id: run for run in reversed(runs)}.values())
+    if job_id and len(leaders) > 1:
+        return [run.id for run in leaders[:4]]
+    return [run.id for run in _distinct(runs) if run.sample_id == runs[0].sample_id][:_FIRST_CHOSEN]
+
+
+@callback(
+    Output("leaderboard", "rowData"),
+    Output("leaderboard", "selectedRows"),
+    Output("best", "children"),
+    Output(state("dataset"), "data"),
+    Input(fields.option("dataset"), "value"),
+    Input(control("rank"), "value"),
+    Input(RESULT_COUNT, "data"),
+    Input(ENDED, "data"),
+    State(state("runs"), "data"),
+    State(state("job"), "data"),
+    State("leaderboard", "rowData"),
+)
+def _list(
+    dataset: str,
+    ranking: str,
+    _count: int,
+    _ended: str,
+    chosen: str | None,
+    job_id: str | None,
+    shown: Any,
+) -> Any:
+    names = fields.present_names()
+    own = [run for run in list_runs(services.home()) if names.get(run.dataset_id) == dataset]
+    if ctx.triggered_id == RESULT_COUNT and len(own) == len(shown or ()):
+        return no_update
+    runs = ranked(own, RANKINGS[ranking])
+    rows = {row["id"]: row for row in _rows(runs)}
+    ids = [run_id for run_id in (chosen or "").split(",") if run_id in rows] or _first_choice(
+        runs, job_id
+    )
+    return list(rows.values()), [rows[run_id] for run_id in ids], _best(runs, ranking), dataset
+
+
+@callback(
+    Output(state("runs"), "data"),
+    Input("leaderboard", "selectedRows"),
+    State(state("runs"), "data"),
+    prevent_initial_call=True,
+)
+def _choose(rows: list[dict[str, Any]] | None, before: str | None) -> Any:
+    ids = [row["id"] for row in rows or ()]
+    return (
+        no_update
+        if rows is None or set(ids) == set(filter(None, (before or "").split(",")))
+        else ",".join(ids) or None
+    )
+
+
+@callback(
+    Output("depth", "figure"),
+    Input("leaderboard", "virtualRowData"),
+    Input(control("score"), "value"),
+)
+def _draw_depth(rows: list[dict[str, Any]] | None, score: str) -> Figure:
+    shown = {row["id"] for row in rows or ()}
+    title, _, value = _SCORES[score]
+    return score_by_depth(
+        [run for run in list_runs(services.home()) if run.id in shown], title, value
+    )

@@ -1,0 +1,106 @@
+"""The page's frame: the form of a sweep, its job, the leaderboard and the chosen runs."""
+
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import ALL, Input, Output, State, callback, ctx, dcc, html, no_update
+from dash.development.base_component import Component
+
+from cnnlda_app.catalogue import NETWORKS
+from cnnlda_app.errors import UserError
+from cnnlda_app.jobs.records import Job, read_job, read_results
+from cnnlda_app.spec import RunSpec
+from cnnlda_app.store.runs import list_runs, load_run
+from cnnlda_app.web import fields, services
+from cnnlda_app.web.address import GO_TO, View, link, remember, state
+from cnnlda_app.web.compare import side_by_side  # noqa: F401  (registers its callbacks)
+from cnnlda_app.web.compare.leaderboard import leaderboard
+from cnnlda_app.web.job_panel import ENDED, job_panel
+from cnnlda_app.web.widgets import notice, problem
+
+_SUGGESTED = [
+    *NETWORKS,
+    "timm/mobilenetv2_100.ra_in1k",
+    "timm/resnet50.a1_in1k",
+    "timm/vit_small_patch14_dinov2",
+]
+
+
+def compare_page(view: View) -> Component:
+    """The form's dataset decides which runs are listed."""
+    home, job = services.home(), None
+    try:
+        job = read_job(home, view.text("job")) if view.text("job") else None
+        chosen = [load_run(home, run_id).record for run_id in view.ids("runs")]
+        if job and job.page != "compare":
+            raise UserError("That job is not a sweep.")
+    except UserError as error:
+        return notice(str(error), dcc.Link("See all runs", link("compare")))
+    if job:
+        spec, networks = RunSpec(**job.arguments["spec"]), job.arguments["networks"]
+    else:
+        latest = [fields.present_spec(record) for record in chosen or list_runs(home)[:1]]
+        dataset = view.text("dataset") or (latest[0].dataset if latest else "heliconius")
+        spec, networks = RunSpec(dataset=dataset), [next(iter(NETWORKS))]
+    content = [
+        html.Div(_job_view(job) if job else None, id="sweep-job"),
+        remember("job", job.id if job else None),
+        leaderboard(view),
+        html.Div(id="comparison", className="stacked"),
+    ]
+    return html.Div([_form(spec, networks), html.Div(content)], className="with-form")
+
+
+def _form(spec: RunSpec, networks: list[str]) -> Component:
+    description = "Every useful layer of each is run. Type timm/NAME for any timm model."
+    own = dmc.TagsInput(
+        id="networks",
+        label="Networks",
+        description=description,
+        data=_SUGGESTED,
+        value=networks,
+        comboboxProps=fields.WIDE_MENU,
+    )
+    return fields.form(spec, [own], dmc.Button("Sweep", id="sweep", fullWidth=True))
+
+
+def _job_view(job: Job) -> list[Component | None]:
+    failures = [each for each in read_results(services.home(), job.id) if isinstance(each, dict)]
+    alerts = (
+        dmc.Alert(each["reason"], title=f"{each['network']} was passed over", color="yellow")
+        for each in failures
+    )
+    return [*filter(lambda part: part is not None, (job_panel(job), *alerts))]
+
+
+@callback(
+    Output("sweep-job", "children"),
+    Input(ENDED, "data"),
+    State(state("job"), "data"),
+    prevent_initial_call=True,
+)
+def _show_outcome(ended: str | None, awaited: str | None) -> Any:
+    return _job_view(read_job(services.home(), ended)) if ended and ended == awaited else no_update
+
+
+@callback(
+    Output(GO_TO, "data", allow_duplicate=True),
+    Output("form-problem", "children", allow_duplicate=True),
+    Input("sweep", "n_clicks"),
+    State(fields.option(ALL), "value"),
+    State("networks", "value"),
+    prevent_initial_call=True,
+)
+def _sweep(clicks: int | None, _values: list[Any], networks: list[str]) -> Any:
+    if not clicks:
+        return no_update
+    try:
+        if not networks:
+            raise UserError("Choose at least one network.")
+        values = fields.values_of(ctx.states_list[0])
+        each = values.pop("each")
+        specs = [fields.read_spec(values | {"network": name}) for name in networks]
+    except UserError as error:
+        return no_update, problem(error)
+    job = fields.submit(services.jobs(), specs[0], networks=networks, layers=None, each=each)
+    return link(job.page, job=job.id), None

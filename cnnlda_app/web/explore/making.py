@@ -1,0 +1,61 @@
+"""How a run was made: what the network saw, and the settings that were compared."""
+
+from collections.abc import Sequence
+
+import dash_mantine_components as dmc
+from dash import html
+from dash.development.base_component import Component
+
+from cnnlda_app.store.runs import Run, Setting
+from cnnlda_app.text import figure
+from cnnlda_app.web.photos import input_address
+from cnnlda_app.web.widgets import panel
+
+_SHOWN_INPUTS = 48
+
+
+def inputs_tab(run: Run) -> Component:
+    """Examples of each class, exactly as they were framed."""
+    framing = run.record.framing
+    examples = run.points.groupby("class").head(max(1, _SHOWN_INPUTS // len(run.record.classes)))
+    fitted = "padded with their own border colour" if framing.fit == "pad" else "stretched"
+    tiles = [
+        html.Div(
+            [html.Img(src=input_address(run.id, image_id), alt=""), html.Span(name)],
+            className="tile",
+        )
+        for image_id, name in examples["class"].sort_values().head(_SHOWN_INPUTS).items()
+    ]
+    return panel(
+        "What the network sees",
+        f"Images are scaled and {fitted} to {framing.size[0]} × {framing.size[1]} pixels. "
+        "Nothing is cropped.",
+        html.Div(tiles, className="gallery"),
+    )
+
+
+def choices_tab(run: Run) -> Component:
+    """The contenders, best first, and any layers that were tried on a sample before them."""
+    record = run.record
+    contenders = [setting for setting in record.search if setting.log_loss is not None]
+    why = record.reason or "There was nothing to choose between."
+    panels = [panel("What was chosen, and why", why, _table(contenders, record.setting))]
+    if record.screening:
+        first = "Layers were first tried on a sample of the training images, and the best went on."
+        panels.append(panel("The first round", first, _table(record.screening, None)))
+    return html.Div(panels, className="side-by-side")
+
+
+def _table(settings: Sequence[Setting], chosen: Setting | None) -> Component:
+    head = ["Layer", "Pooling", "Shrinkage", "Log loss", "Accuracy"]
+    body = [
+        [
+            "✓ " * (each == chosen) + each.layer + ", mirrored" * each.mirrored,
+            each.pooling,
+            f"{each.shrinkage:.2g}",
+            figure(each.log_loss),
+            f"{figure(each.accuracy)} ± {figure(each.standard_error)}",
+        ]
+        for each in sorted(settings, key=lambda each: each.rank)
+    ]
+    return dmc.Table(data={"head": head, "body": body}, fz="xs", mt="xs")

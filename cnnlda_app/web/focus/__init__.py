@@ -1,0 +1,1 @@
+"""From any number to the specimens: the sheet that opens on a click or a lasso."""

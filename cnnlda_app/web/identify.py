@@ -1,0 +1,184 @@
+"""The Identify page: drop new photographs and see where they fall."""
+
+from typing import Any
+
+import dash_mantine_components as dmc
+import numpy as np
+from dash import Input, Output, State, callback, ctx, dcc, html, no_update
+from dash.development.base_component import Component
+
+from cnnlda_app.data.spreadsheet import as_csv
+from cnnlda_app.errors import UserError
+from cnnlda_app.figures.embedding_map import embedding_map, with_new_points
+from cnnlda_app.jobs.records import Job, read_job, read_results
+from cnnlda_app.store.identifications import Identification, as_table
+from cnnlda_app.store.runs import Run, list_runs, load_run
+from cnnlda_app.text import count
+from cnnlda_app.web import services
+from cnnlda_app.web.address import GO_TO, View, control, link, remember, state
+from cnnlda_app.web.focus.sheet import focus_sheet, pickable_graph
+from cnnlda_app.web.focus.tiles import tile
+from cnnlda_app.web.job_panel import ENDED, job_panel
+from cnnlda_app.web.photos import photo_address
+from cnnlda_app.web.uploads import RECEIVED, UPLOAD_ID, drop_zone, thumbnail_address
+from cnnlda_app.web.widgets import notice, panel, problem
+
+_MOST_CARDS, _MOST_RUNS = 100, 300
+_READING = (
+    "Probabilities are calibrated on held-out images, and assume that the image belongs to one of "
+    "the classes. A flag says when it does not look like any."
+)
+
+
+def identify_page(view: View) -> Component:
+    """A run to place images in, the drop zone, and the answers of the last drop."""
+    records = list_runs(services.home())
+    if not records:
+        return notice(
+            "There is no run to identify with yet", dcc.Link("Make one first", link("explore"))
+        )
+    offered = [run for n, run in enumerate(records) if n < _MOST_RUNS or run.id == view.text("run")]
+    runs = {
+        run.id: f"{run.title} (accuracy {run.scores.accuracy:.2f}, {run.id[:4]})" for run in offered
+    }
+    top = [
+        view.select("run", "Run", runs, size="sm", w=620, searchable=True),
+        dmc.Button(
+            "Identify its unlabelled images",
+            id="identify-unlabelled",
+            variant="default",
+            display="none",
+        ),
+    ]
+    return html.Div(
+        [
+            dmc.Group([dmc.Text("Place images in", fw=600, size="sm"), *top], gap="xs"),
+            drop_zone(
+                View(None),
+                "Drop photographs, a folder or a zip here",
+                "Photograph them as the run's own images were. Nothing is fitted again.",
+            ),
+            remember("job", view.text("job") or None),
+            html.Div(id="identifications", className="stacked"),
+        ],
+        className="stacked wide",
+    )
+
+
+def _answers(job: Job) -> list[Identification]:
+    return [Identification.model_validate(each) for each in read_results(services.home(), job.id)]
+
+
+def _results(job: Job) -> list[Any]:
+    if job.state != "done" or job.page != "identify":
+        return [job_panel(job)]
+    run, answers = load_run(services.home(), job.arguments["run_id"]), _answers(job)
+    if upload_id := job.arguments["upload"]:
+        photos = [thumbnail_address(upload_id, None, position) for position in range(len(answers))]
+    else:
+        photos = [
+            photo_address(run.record.dataset_id, n)
+            for n in run.points.query("split == 'unlabelled'").index
+        ]
+    placed = [answer for answer in answers if not answer.error]
+    figure = with_new_points(
+        embedding_map(run), [a.file for a in placed], np.array([a.coordinates for a in placed])
+    )
+    cards = [
+        _card(run, answer, photo)
+        for answer, photo in zip(answers[:_MOST_CARDS], photos, strict=False)
+    ]
+    reading = _READING + f" These are the first {_MOST_CARDS}; the download has all." * (
+        len(answers) > _MOST_CARDS
+    )
+    download = [
+        dmc.Button("Download as CSV", id="download-identifications", variant="default", size="xs"),
+        dcc.Download(id="identifications-file"),
+    ]
+    flagged = sum(answer.unlike_any_class for answer in answers)
+    title = count(len(answers), "image") + f", {flagged:,} unlike any class" * bool(flagged)
+    panels = [
+        panel(title, reading, *cards, controls=download),
+        panel(
+            "Map",
+            f"Stars are the new images, among the test images of {run.record.title}.",
+            pickable_graph("map", 520, figure, run.id),
+        ),
+    ]
+    return [html.Div(panels, className="answers-and-map"), focus_sheet(View(None), run)]
+
+
+def _card(run: Run, answer: Identification, photo: str) -> Component:
+    name = html.Span(answer.file.rpartition("/")[2], title=answer.file)
+    picture = html.Div([html.Img(src=photo, alt=""), name], className="tile")
+    if answer.error:
+        return html.Div([picture, problem(answer.error)], className="answer")
+    chances = [
+        html.Div(
+            [
+                html.Span(name, title=name),
+                html.Progress(value=str(chance), max="1"),
+                html.B(f"{chance:.0%}" if chance < 0.995 else ">99%"),
+            ],
+            className="chance",
+        )
+        for name, chance in list(answer.probabilities.items())[:3]
+    ]
+    flag = (
+        dmc.Badge("Unlike any class", color="orange", size="sm")
+        if answer.unlike_any_class
+        else None
+    )
+    nearest = [tile(run, each.id, f"distance {each.distance:.1f}") for each in answer.nearest[:3]]
+    return html.Div(
+        [picture, html.Div([flag, *chances]), html.Div(nearest, className="nearest")],
+        className="answer",
+    )
+
+
+@callback(Output("identify-unlabelled", "display"), Input(control("run"), "value"))
+def _offer_unlabelled(run_id: str) -> str:
+    return (
+        "block"
+        if load_run(services.home(), run_id).points["split"].eq("unlabelled").any()
+        else "none"
+    )
+
+
+@callback(
+    Output(GO_TO, "data", allow_duplicate=True),
+    Input(RECEIVED, "data"),
+    Input("identify-unlabelled", "n_clicks"),
+    State(control("run"), "value"),
+    State(UPLOAD_ID, "data"),
+    prevent_initial_call=True,
+)
+def _identify(received: int | None, clicks: int | None, run_id: str, upload_id: str) -> Any:
+    if not (received or clicks):
+        return no_update
+    arguments = {"run_id": run_id, "upload": upload_id if ctx.triggered_id == RECEIVED else None}
+    task = "cnnlda_app.pipeline.tasks:identify_images"
+    job = services.jobs().submit(task, arguments, title="Identifying images", page="identify")
+    return link("identify", run=run_id, job=job.id)
+
+
+@callback(Output("identifications", "children"), Input(state("job"), "data"), Input(ENDED, "data"))
+def _show(job_id: str | None, ended: str | None) -> Any:
+    if not job_id or (ctx.triggered_id == ENDED and ended != job_id):
+        return no_update
+    try:
+        return _results(read_job(services.home(), job_id))
+    except UserError as error:
+        return problem(error)
+
+
+@callback(
+    Output("identifications-file", "data"),
+    Input("download-identifications", "n_clicks"),
+    State(state("job"), "data"),
+    prevent_initial_call=True,
+)
+def _download(_clicks: int, job_id: str) -> Any:
+    return dcc.send_bytes(
+        as_csv(as_table(_answers(read_job(services.home(), job_id)))), "identifications.csv"
+    )
