@@ -38,6 +38,7 @@ def test_a_run_and_the_layers_print_for_people(moths, capsys):
         (["moths", "--layer", "transition2"], "Did you mean “features.transition2”?"),
         (["moths", "--split-column", "splits"], "Did you mean “split”?"),
         (["moths", "--method", "magic"], "no method named"),
+        (["moths", "--only", "view=top"], "no value of view"),
         (["moths", "--device", "cuda:99"], "no device"),
         (["moths", "--shrinkage", "2"], "shrinkage"),
         (["moths", "--pooling", "4by8"], "grid such as 4x8"),

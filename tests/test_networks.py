@@ -130,3 +130,6 @@ def test_weights_out_of_reach_stop_the_run(moths, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.hub, "download_url_to_file", unreachable)
     with pytest.raises(UserError, match=r"could not be downloaded from .*mobilenet_v2.*--weights"):
         cnnlda_app.run("moths", network="mobilenet_v2")
+
+    sweep = cnnlda_app.sweep("moths", ["mobilenet_v2", "pixels"])
+    assert (len(sweep.runs), list(sweep.failures)) == (1, ["mobilenet_v2"])

@@ -113,7 +113,7 @@ def _card(run: Run, answer: Identification, photo: str) -> Component:
     picture = html.Div([html.Img(src=photo, alt=""), name], className="tile")
     if answer.error:
         return html.Div([picture, problem(answer.error)], className="answer")
-    chances = [
+    chances: list[Component] = [
         html.Div(
             [
                 html.Span(name, title=name),
@@ -124,14 +124,12 @@ def _card(run: Run, answer: Identification, photo: str) -> Component:
         )
         for name, chance in list(answer.probabilities.items())[:3]
     ]
-    flag = (
-        dmc.Badge("Unlike any class", color="orange", size="sm")
-        if answer.unlike_any_class
-        else None
-    )
+    if answer.unlike_any_class:  # its probabilities would only mislead
+        least = html.P(f"Least unlike {answer.class_name}.", className="hint")
+        chances = [dmc.Badge("Unlike any class", color="orange", size="sm"), least]
     nearest = [tile(run, each.id, f"distance {each.distance:.1f}") for each in answer.nearest[:3]]
     return html.Div(
-        [picture, html.Div([flag, *chances]), html.Div(nearest, className="nearest")],
+        [picture, html.Div(chances), html.Div(nearest, className="nearest")],
         className="answer",
     )
 

@@ -1,7 +1,7 @@
 """The panel that follows one job, on whichever page started it."""
 
 import dash_mantine_components as dmc
-from dash import Input, Output, State, callback, dcc
+from dash import Input, Output, State, callback, clientside_callback, dcc
 from dash.development.base_component import Component
 
 from cnnlda_app.jobs.records import Job
@@ -9,7 +9,7 @@ from cnnlda_app.web import services
 from cnnlda_app.web.watcher import LIFE_SECONDS, status, watch
 
 # These live in the shell, so that a watcher can report whichever page is open.
-ENDED, RESULT_COUNT = "job-ended", "job-result-count"
+WATCHED, ENDED, RESULT_COUNT = "job-watched", "job-ended", "job-result-count"
 
 
 def job_panel(job: Job) -> Component | None:
@@ -47,7 +47,7 @@ def job_panel(job: Job) -> Component | None:
 
 
 callback(
-    Output(ENDED, "data"),
+    Output(WATCHED, "data"),
     Input("job-shown", "data"),
     Input("job-rewatch", "n_intervals"),
     background=True,
@@ -59,6 +59,12 @@ callback(
         Output(RESULT_COUNT, "data"),
     ],
 )(watch)
+# Dash would not call a callback again on what its own output set going, so start afresh.
+clientside_callback(
+    f"id => {{ setTimeout(() => dash_clientside.set_props('{ENDED}', {{data: id}})); }}",
+    Input(WATCHED, "data"),
+    prevent_initial_call=True,
+)
 
 
 @callback(

@@ -75,6 +75,7 @@ def shell() -> Component:
             dcc.Store(id=ARRIVED),
             dcc.Store(id=CURRENT),
             dcc.Store(id=GO_TO),
+            dcc.Store(id=job_panel.WATCHED),
             dcc.Store(id=job_panel.ENDED),
             dcc.Store(id=job_panel.RESULT_COUNT),
             dcc.Store(id="jobs-shown"),

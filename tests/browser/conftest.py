@@ -16,7 +16,7 @@ from cnnlda_app.store.home import Home
 from tests.support import SHARED
 
 TOKEN = "test-token"
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=20_000)
 
 
 @dataclass
@@ -101,3 +101,35 @@ def screenshot(page, name):
     """Keep a picture for the docs, if CNNLDA_SCREENSHOTS names a folder."""
     if folder := os.environ.get("CNNLDA_SCREENSHOTS"):
         page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+
+
+def pick(page, files, button="Choose files"):
+    """Upload files through the drop zone."""
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name=button).click()
+    chooser.value.set_files(files)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def click_at(page, graph, x, y, axes="xy"):
+    """Click a graph at a place given in its data's units."""
+    page.mouse.move(*place_in(page, graph, x, y, axes), steps=3)
+    page.wait_for_timeout(150)  # plotly clicks on what it last hovered over
+    page.mouse.down()
+    page.mouse.up()
+
+
+def place_in(page, graph, x, y, axes="xy"):
+    plot = page.locator(f"{graph} .js-plotly-plot").first
+    plot.evaluate("plot => scrollBy(0, plot.getBoundingClientRect().top - 60)")
+    return plot.evaluate(
+        """(plot, [x, y, axes]) => {
+            const { xaxis, yaxis } = plot._fullLayout._plots[axes];
+            const { left, top } = plot.getBoundingClientRect();
+            return [left + xaxis._offset + xaxis.d2p(x), top + yaxis._offset + yaxis.d2p(y)];
+        }""",
+        [x, y, axes],
+    )

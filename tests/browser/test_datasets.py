@@ -6,19 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 import cnnlda_app
-from tests.browser.conftest import TOKEN, choose, screenshot, serving
+from tests.browser.conftest import TOKEN, choose, pick, press, screenshot, serving
 from tests.support import SHARED, imported, needs_shared, write_images
 from tests.test_import import MOTHS
-
-
-def pick(page, files, button="Choose files"):
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name=button).click()
-    chooser.value.set_files(files)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def finish_import(page, name):

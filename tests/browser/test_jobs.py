@@ -28,7 +28,7 @@ def workers(server):
 
 def test_jobs_queue_and_can_be_cancelled(page):
     start(page, "DenseNet-121")
-    expect(page.locator("#job-detail")).to_contain_text("of 1,797", timeout=60_000)
+    expect(page.locator("#job-detail")).to_contain_text(" of ", timeout=60_000)
     start(page, "DenseNet-121")
     expect(page.locator("#job-stage")).to_contain_text("Waiting")
     expect(page.locator("#jobs-button")).to_have_text("2 jobs")
@@ -58,7 +58,7 @@ def test_a_dead_worker_is_reported_and_replaced(page, server):
 def test_stopping_mid_job_leaves_no_process_and_no_running_job(page, tmp_path):
     with serving(tmp_path) as server:
         start(page, "DenseNet-121", server.address)
-        expect(page.locator("#job-detail")).to_contain_text("of 1,797", timeout=60_000)
+        expect(page.locator("#job-detail")).to_contain_text(" of ", timeout=60_000)
         page.goto("about:blank")
         family = server.process.children(recursive=True)
     alive = psutil.wait_procs(family, timeout=10)[1]

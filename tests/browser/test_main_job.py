@@ -20,8 +20,8 @@ def test_a_first_start_opens_a_browser_and_fills_the_page(page, tmp_path):
         assert "token" not in page.url
 
         # Class names that look like numbers must still label their own rows.
-        rows = plotted(page, "#heatmap")[0]["y"]
-        ticks = page.locator("#heatmap .ytick text")
+        rows = plotted(page, ".heatmap-graph")[0]["y"]
+        ticks = page.locator(".heatmap-graph .ytick text")
         expect(ticks).to_have_count(20)
         heights = {tick.text_content(): tick.bounding_box()["y"] for tick in ticks.all()}
         assert sorted(heights, key=heights.get) == rows
@@ -42,12 +42,12 @@ def test_three_layers_of_the_butterflies_survive_a_reload(page):
 
     expect(page.locator("#cards .card")).to_have_count(5, timeout=180_000)
     assert 0.8 < float(page.locator("#cards .score b").first.inner_text()) < 0.95
-    assert len(plotted(page, "#heatmap")[0]["z"]) == 38
-    for graph, relations in (("#centroids-matrix", 3), ("#images-matrix", 4)):
+    assert len(plotted(page, ".heatmap-graph")[0]["z"]) == 38
+    for graph, relations in ((".centroids-graph", 3), (".images-graph", 4)):
         modes = [trace["mode"] for trace in plotted(page, graph)]
         assert modes.count("lines") == modes.count("markers") == 3 * relations
 
-    page.locator("#map .point").nth(300).hover(force=True)
+    page.locator(".map-graph .point").nth(300).hover(force=True)
     photo = page.locator(".photo-tip img")
     expect(photo).to_have_js_property("naturalHeight", 64)
     screenshot(page, "explore")
@@ -57,15 +57,15 @@ def test_three_layers_of_the_butterflies_survive_a_reload(page):
     expect(page).to_have_url(re.compile("runs=.*tab=input|tab=input.*runs="))
     page.reload()
     expect(page.get_by_role("heading", name="features.transition1")).to_be_visible()
-    expect(page.locator(".gallery img").first).to_have_js_property("naturalWidth", 128)
+    expect(page.locator("#detail img").first).to_have_js_property("naturalWidth", 128)
 
 
 def test_class_names_stay_text(page, home):
     names = ['<a href="/x">link</a>', "2020-01", "<img src=x>", "%{x} & 🦋"]
     store(home, moth_collection(hues=dict(zip(names, HUES.values(), strict=True))), "markup")
     page.goto(f"/explore?runs={cnnlda_app.run('markup', network='pixels').id}")
-    expect(page.locator("#heatmap .ytick text")).to_have_count(4)
-    assert sorted(page.locator("#heatmap .ytick text").all_text_contents()) == sorted(names)
+    expect(page.locator(".heatmap-graph .ytick text")).to_have_count(4)
+    assert sorted(page.locator(".heatmap-graph .ytick text").all_text_contents()) == sorted(names)
     expect(page.locator("main a[href='/x'], main img[src='x']")).to_have_count(0)
 
 

@@ -77,7 +77,7 @@ def leaderboard(view: View) -> Component:
     settings = {
         "rowSelection": {"mode": "multiRow", "headerCheckbox": False},
         "headerHeight": 46,
-        "overlayNoRowsTemplate": "No runs of this dataset yet. Press Sweep.",
+        "localeText": {"noRowsToShow": "No runs of this dataset yet. Press Sweep."},
     }
     rankings = {name: ranking.title for name, ranking in RANKINGS.items()}
     scores = {name: title for name, (title, _, _) in _SCORES.items()}
@@ -98,7 +98,7 @@ def leaderboard(view: View) -> Component:
         graph("depth", 240),
         controls=view.select("score", "Score", scores, "cv", w=180),
     )
-    stores = [remember("dataset", None), remember("runs", view.text("runs") or None)]
+    stores = [remember("runs", view.text("runs") or None)]
     below = html.Div([depth, html.Section(id="best", className="panel")], className="side-by-side")
     return html.Div([table, below, *stores], className="stacked")
 
@@ -169,7 +169,6 @@ def _first_choice(runs: list[RunRecord], job_id: str | None) -> list[str]:
     Output("leaderboard", "rowData"),
     Output("leaderboard", "selectedRows"),
     Output("best", "children"),
-    Output(state("dataset"), "data"),
     Input(fields.option("dataset"), "value"),
     Input(control("rank"), "value"),
     Input(RESULT_COUNT, "data"),
@@ -196,7 +195,7 @@ def _list(
     ids = [run_id for run_id in (chosen or "").split(",") if run_id in rows] or _first_choice(
         runs, job_id
     )
-    return list(rows.values()), [rows[run_id] for run_id in ids], _best(runs, ranking), dataset
+    return list(rows.values()), [rows[run_id] for run_id in ids], _best(runs, ranking)
 
 
 @callback(

@@ -3,7 +3,7 @@
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import ALL, Input, Output, State, callback, ctx, dcc, html, no_update
+from dash import ALL, Input, Output, State, callback, ctx, dcc, html, no_update, set_props
 from dash.development.base_component import Component
 
 from cnnlda_app.catalogue import NETWORKS
@@ -45,6 +45,7 @@ def compare_page(view: View) -> Component:
     content = [
         html.Div(_job_view(job) if job else None, id="sweep-job"),
         remember("job", job.id if job else None),
+        remember("dataset", spec.dataset),
         leaderboard(view),
         html.Div(id="comparison", className="stacked"),
     ]
@@ -104,3 +105,13 @@ def _sweep(clicks: int | None, _values: list[Any], networks: list[str]) -> Any:
         return no_update, problem(error)
     job = fields.submit(services.jobs(), specs[0], networks=networks, layers=None, each=each)
     return link(job.page, job=job.id), None
+
+
+@callback(
+    Input(fields.option("dataset"), "value"),
+    State("networks", "id", allow_optional=True),
+    prevent_initial_call=True,
+)
+def _remember_dataset(name: str, is_this_page: str | None) -> None:
+    if is_this_page:
+        set_props(state("dataset"), {"data": name})

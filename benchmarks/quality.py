@@ -1,0 +1,82 @@
+"""The automatic choice against the plain recipe's best layer: `python -m benchmarks.quality`.
+
+Five folds by specimen. cnnlda chooses within each fold's training images, while the plain
+recipe is given its best layer in hindsight. Then the sweeps' top runs are scored.
+"""
+
+import os
+import tempfile
+
+import numpy as np
+import pandas as pd
+
+import cnnlda_app
+from benchmarks.datasets import development_sets
+from cnnlda_app import RunSpec, ShrinkageLDA
+from cnnlda_app.data.splits import draw_folds
+from cnnlda_app.pipeline.plan import make_plan
+from cnnlda_app.progress import silent
+from cnnlda_app.store import edits
+from cnnlda_app.store.datasets import open_dataset
+from cnnlda_app.store.home import Home
+
+FOLDS, MOST_FEATURES = 5, 70_000
+
+
+def compare(home: Home, name: str) -> str:
+    """Accuracy over all held-out images."""
+    dataset = edits.copy(home, open_dataset(home, name).record.id, f"{name} in folds")
+    plan = make_plan(
+        home, RunSpec(dataset=dataset.record.name, pooling="flatten", precision="float32"), silent
+    )
+    points = plan.sample.points
+    labels = pd.factorize(points["class"])[0]
+    folds = draw_folds(labels, points["group"].to_numpy(), count=FOLDS, seed=0)
+    with edits.revising(home, dataset.record.id) as revision:
+        for fold in range(FOLDS):
+            revision.metadata[f"fold {fold}"] = np.where(folds == fold, "test", "train")
+
+    runs = [
+        cnnlda_app.run(dataset.record.name, split_column=f"fold {fold}", progress=False)
+        for fold in range(FOLDS)
+    ]
+    ours = np.average(
+        [r.scores.accuracy for r in runs], weights=[r.record.test_images for r in runs]
+    )
+
+    layers = [layer for layer in plan.architecture.blocks if layer.features <= MOST_FEATURES]
+    plan.fill_cache(layers)
+    plain = {}
+    for layer in layers:  # this estimator is tested to equal scikit-learn's default
+        features, model = (
+            plan.features(points.index, layer),
+            ShrinkageLDA(0, calibrate=False, device=plan.source.device),
+        )
+        hits = [
+            model.fit(features[folds != f], labels[folds != f]).predict(features[folds == f])
+            == labels[folds == f]
+            for f in range(FOLDS)
+        ]
+        plain[layer.name] = np.concatenate(hits).mean()
+    best = max(plain, key=plain.__getitem__)
+    chosen = sorted({run.record.layer.name for run in runs})
+    return f"{name}: cnnlda {ours:.3f} {chosen}, plain {plain[best]:.3f} ({best})"
+
+
+def top_run(dataset: str, **options: object) -> pd.Series:
+    """The scores of a sweep's first run."""
+    record = cnnlda_app.sweep(dataset, progress=False, **options).runs[0].record
+    return pd.Series(
+        {**record.headline_scores(), "SD": record.scores.within_class_sd}, name=record.layer.name
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["CNNLDA_HOME"] = scratch
+        for development_set in development_sets(Home.open()):
+            print(compare(Home.open(), development_set), flush=True)
+        print("reference split", top_run("heliconius", split_column="split").round(3), sep="\n")
+        splits = pd.DataFrame([top_run("heliconius", seed=seed) for seed in range(5)])
+        print("by specimen", splits.round(3), splits.agg(["mean", "std"]).round(3), sep="\n")
+        print("mnist-20", top_run("mnist-20").round(3), sep="\n")
