@@ -12,11 +12,11 @@ def resolve_device(asked: str) -> str:
     """The device asked for, if it is present; for "auto", CUDA, then MPS, then the CPU."""
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
-    if asked == "auto":
-        return present[0]
-    device = re.sub("^cuda$", "cuda:0", asked)
+    device = present[0] if asked == "auto" else re.sub("^cuda$", "cuda:0", asked)
     if device not in present:
         raise UserError(f"There is no device “{asked}” here. Choose from: {', '.join(present)}.")
+    if device.startswith("cuda"):  # torch loads its solvers on first use, unsafely for threads
+        torch.linalg.eigh(torch.eye(2, device=device))
     return device
 
 
