@@ -6,7 +6,7 @@ WORKDIR /opt/cnnlda
 COPY pyproject.toml requirements.txt README.md LICENSE ./
 COPY assets assets
 COPY cnnlda_app cnnlda_app
-RUN pip install --no-cache-dir --constraint requirements.txt . \
+RUN pip install --no-cache-dir --constraint requirements.txt '.[umap]' \
     && useradd --create-home --uid 1000 cnnlda \
     && install -d -o cnnlda /data
 

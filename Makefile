@@ -19,7 +19,7 @@ check: $(INSTALLED)
 $(INSTALLED): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("cnnlda needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -r requirements.txt -e '.[dev]'
+	$(BIN)/python -m pip install -r requirements.txt -e '.[dev,umap]'
 	touch $@
 
 # A Chromium on the PATH, else Debian's where we may install it, else Playwright's own.

@@ -19,6 +19,12 @@ _PUBLIC = {
     "Run": "store.runs",
     "RunSpec": "spec",
     "ShrinkageLDA": "methods.lda",
+    "PCALDA": "methods.pca_lda",
+    "KPCA": "methods.kernel",
+    "SKPCA": "methods.kernel",
+    "KFDA": "methods.kernel",
+    "SupervisedUMAP": "methods.umap",
+    "TripletNetwork": "methods.triplet",
     "UserError": "errors",
 }
 __all__ = list(_PUBLIC)

@@ -51,3 +51,31 @@ def solve_ridge(matrix: Array, ridge: float, targets: Array) -> Array:
         return targets.cholesky_solve(xp.linalg.cholesky(shifted))
     factor = scipy.linalg.cho_factor(shifted.T, lower=True, overwrite_a=True, check_finite=False)
     return scipy.linalg.cho_solve(factor, targets, check_finite=False)
+
+
+def working_precision(features: np.ndarray) -> np.ndarray:
+    """Double precision, unless the features are single and their Gram matrix takes real time."""
+    return (
+        features.astype(float, copy=False)
+        if features.size * min(features.shape) < 2e8
+        else features
+    )
+
+
+def leading_eigenvectors(
+    matrix: Array, most: int, tolerance: float | None = None
+) -> tuple[Array, Array]:
+    """The largest eigenvalues, first to last, and their vectors: one at least, but no noise."""
+    xp = array_namespace(matrix)
+    values, vectors = eigh(matrix)
+    floor = float(values[-1]) * (tolerance or 100 * float(xp.finfo(matrix.dtype).eps))
+    count = max(1, min(most, int((values > floor).sum())))
+    return xp.clip(xp.flip(values[-count:]), min=1e-30), xp.flip(vectors[:, -count:], axis=1)
+
+
+def principal_axes(centred: Array, most: int) -> Array:
+    """(p, at most `most`) from the smaller Gram matrix of centred rows (n, p)."""
+    if centred.shape[0] > centred.shape[1]:
+        return leading_eigenvectors(centred.T @ centred, most)[1]
+    values, vectors = leading_eigenvectors(centred @ centred.T, most)
+    return centred.T @ (vectors / values**0.5)

@@ -1,11 +1,13 @@
 """Networks, methods and built-in datasets, described as data for menus, help and tests."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from cnnlda_app.errors import unknown_name
 
 TIMM_PREFIX = "timm/"
+SDS, OWN_UNITS = "within-class SDs", "arbitrary units"
+COLUMNS = "columns"  # the network of a table of numbers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,19 +22,35 @@ class Network:
 
     name: str
     title: str
-    library: Literal["torchvision", "timm", "none"]
+    library: Literal["torchvision", "timm", "none", "descriptor", "table"]
     hub_copy: str | None = None
     least_side: int = 32
     largest_area: int = 224 * 224
 
+    @property
+    def has_weights(self) -> bool:
+        """Whether it was trained."""
+        return self.library in ("torchvision", "timm")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """A way from features to an embedding."""
+    """A way from features to an embedding.
+
+    Attributes:
+        estimator: Its scikit-learn estimator, as "module:Class".
+        options: The run options that only some methods take.
+        unit: What its distances are measured in.
+        paper_features: The widest layer that the paper's recipe gives it.
+    """
 
     name: str
     title: str
-    unit: str = "within-class SDs"
+    estimator: str
+    options: tuple[str, ...] = ()
+    unit: str = OWN_UNITS
+    paper_features: int = 25_000
+    reports_progress: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +60,7 @@ class BuiltinDataset:
     name: str
     description: str
     credit: str
-    image_shapes: tuple[tuple[int, int, int], ...]  # least, median and largest, before a download
+    image_shapes: tuple[tuple[int, int, int], ...] = ()  # least, median and largest
     download_megabytes: int = 0
     split_columns: tuple[str, ...] = ()
     official_split: str | None = None
@@ -68,15 +86,57 @@ NETWORKS = {
             least_side=1,
             largest_area=64 * 128,
         ),
+        Network(name="hog", title="HOG", library="descriptor", largest_area=64 * 128),
+        Network(name="lbp", title="LBP", library="descriptor", largest_area=64 * 128),
+        Network(name="bif", title="BIF", library="descriptor", largest_area=64 * 128),
+        Network(name=COLUMNS, title="Columns of numbers", library="table"),
     )
 }
 
-METHODS = {method.name: method for method in (Method(name="lda", title="Shrinkage LDA"),)}
+
+def _method(name: str, title: str, estimator: str, *options: str, **facts: Any) -> Method:
+    return Method(
+        name=name,
+        title=title,
+        estimator=f"cnnlda_app.methods.{estimator}",
+        options=options,
+        **facts,
+    )
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        _method(
+            "lda", "Shrinkage LDA", "lda:ShrinkageLDA", "shrinkage", unit=SDS, paper_features=15_000
+        ),
+        _method("pca-lda", "PCA, then LDA", "pca_lda:PCALDA", "dimensions", unit=SDS),
+        _method("kpca", "Kernel PCA", "kernel:KPCA", "delta", "dimensions"),
+        _method("skpca", "Supervised kernel PCA", "kernel:SKPCA", "delta", "dimensions"),
+        _method("kfda", "Kernel Fisher analysis", "kernel:KFDA", "delta", "shrinkage", unit=SDS),
+        _method("umap", "Supervised UMAP", "umap:SupervisedUMAP", "dimensions"),
+        _method(
+            "triplet",
+            "Triplet network",
+            "triplet:TripletNetwork",
+            "dimensions",
+            reports_progress=True,
+        ),
+        _method("as-is", "The features as they are", "base:AsIs"),
+    )
+}
 
 _TWINS = (
     "Each is split at random between two labels, such as 3 and 13, so accuracy cannot pass about "
     "0.5 and the twins should lie together."
 )
+
+
+def _simulation(name: str, description: str) -> BuiltinDataset:
+    credit = "Simulated after slides by K. Kempfert (2017)."
+    return BuiltinDataset(name=name, description=description, credit=credit)
+
+
 BUILTIN_DATASETS = {
     dataset.name: dataset
     for dataset in (
@@ -107,6 +167,9 @@ BUILTIN_DATASETS = {
             download_megabytes=38,
             split_columns=("split",),
         ),
+        _simulation("three-rings", "Three rings about one centre, which no line separates."),
+        _simulation("wine-chocolate", "A ball of wine in a shell of chocolate."),
+        _simulation("swiss-roll", "A rolled sheet, cut into four along its length."),
     )
 }
 

@@ -40,6 +40,9 @@ class RunSpec(Record):
     preset: Literal["default", "paper"] = "default"
     pooling: str = "auto"
     shrinkage: Annotated[float, Field(gt=0, lt=1)] | None = None
+    delta: Annotated[float, Field(gt=0, lt=1e30)] | None = None
+    dimensions: Annotated[int, Field(ge=1, le=4096)] | None = None
+    svm: bool | None = None
     input_size: tuple[Side, Side] | None = None
     fit: Fit = "pad"
     background: Background = "keep"
@@ -53,6 +56,11 @@ class RunSpec(Record):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     device: str = "auto"
     precision: Literal["auto"] | Precision = "auto"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _triplets_start_from_pixels(cls, values: Any) -> Any:
+        return {"network": "pixels"} | values if values.get("method") == "triplet" else values
 
     @field_validator("input_size", mode="before")
     @classmethod
@@ -73,10 +81,13 @@ class RunSpec(Record):
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        if find_network(self.network).library == "none" and self.weights:
+        if not find_network(self.network).has_weights and self.weights:
             raise UserError(f"“{self.network}” takes no weights.")
         if self.method not in METHODS:
             raise unknown_name("method", self.method, METHODS)
+        for option in {"shrinkage", "delta", "dimensions"} - set(METHODS[self.method].options):
+            if getattr(self, option) is not None:
+                raise UserError(f"The method {self.method} takes no {option}.")
         if self.pooling not in ("auto", "flatten", "global"):
             parse_size(self.pooling, "Pooling is auto, flatten, global or a grid such as 4x8")
         if self.split_column and self.test_fraction:

@@ -114,10 +114,10 @@ def test_copies_of_a_specimen_cannot_vouch_for_each_other():
 def test_takes_the_most_shrunk_setting_within_one_standard_error():
     features, labels = blobs(300, 60, separation=0.25)
     model = ShrinkageLDA().fit(features, labels)
-    best = max(model.search_, key=lambda tried: tried.accuracy)
+    best = max(model.trials_, key=lambda tried: tried.accuracy)
     floor = best.accuracy - best.standard_error
     assert model.validation_.accuracy >= floor
-    assert all(v.accuracy < floor for v in model.search_ if v.shrinkage > model.shrinkage_)
+    assert all(v.accuracy < floor for v in model.trials_ if v.shrinkage > model.shrinkage_)
 
 
 @pytest.mark.parametrize("spread", [0, 1e-9])

@@ -29,6 +29,7 @@ class Scores(Record):
     centroid_shift: float | None
     corrected_centroid_shift: float | None
     within_class_sd: float | None
+    svm_accuracy: float | None = None
     axes: int
     confusion_between: dict[str, dict[str, Confusion]]
 
@@ -67,7 +68,7 @@ def score(
         accuracy=correct.mean(),
         balanced_accuracy=class_means(correct, labels)[tested].mean(),
         centroid_shift=_mean_square(shifts),
-        corrected_centroid_shift=_mean_square(shifts / centroids.std(axis=0)),
+        corrected_centroid_shift=_mean_square(shifts / np.maximum(centroids.std(axis=0), 1e-100)),
         within_class_sd=pooled_sd(points, labels),
         axes=centroids.shape[1],
         confusion_between=confusion,

@@ -37,6 +37,7 @@ def import_dataset(
     file_column: str | None = None,
     class_columns: str | Sequence[str] | None = None,
     specimen_column: str | None = None,
+    measure_columns: Sequence[str] | None = None,
     relations: Relations | None = None,
     matches: Mapping[str, int] | None = None,
     add: bool = False,
@@ -61,6 +62,7 @@ def import_dataset(
             file_column=file_column,
             class_columns=[class_columns] if isinstance(class_columns, str) else class_columns,
             specimen_column=specimen_column,
+            measure_columns=measure_columns,
             matches=matches,
         )
         if relations is not None:

@@ -65,8 +65,9 @@ class Sweep:
 
 def sweep(
     dataset: str,
-    networks: str | Sequence[str] = "densenet121",
+    networks: str | Sequence[str] = (),
     *,
+    methods: Sequence[str] = (),
     layers: Sequence[str] = (),
     each: str | None = None,
     rank_by: str | None = None,
@@ -75,14 +76,22 @@ def sweep(
 ) -> Sweep:
     """Run every useful layer of some networks, or the named ones, for `each` value of a column."""
     names = [networks] if isinstance(networks, str) else list(networks)
-    spec = RunSpec.checked(dataset=dataset, **{"network": names[0]} | options)
+    spec = RunSpec.checked(dataset=dataset, **{"network": next(iter(names), None)} | options)
     names = [spec.network, *names[1:]]
     ranking = find_ranking(rank_by, is_paper=spec.is_paper)
     with progress_bars(progress) as report:
         from cnnlda_app.pipeline.sweeps import sweep
 
         results = list(
-            sweep(Home.open(), spec, report, networks=names, layers=list(layers) or None, each=each)
+            sweep(
+                Home.open(),
+                spec,
+                report,
+                networks=names,
+                layers=list(layers) or None,
+                each=each,
+                methods=methods,
+            )
         )
     made = {result.id: result for result in results if isinstance(result, Run)}
     failures = {r.network: r.reason for r in results if not isinstance(r, Run)}

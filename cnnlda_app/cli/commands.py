@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import cnnlda_app
-from cnnlda_app.catalogue import NETWORKS
 from cnnlda_app.cli import datasets
 from cnnlda_app.cli.options import NETWORK_HELP, AsJson, DatasetName, NetworkName, with_run_options
 from cnnlda_app.cli.printing import (
@@ -81,7 +80,7 @@ def sweep(
     **options: Any,
 ) -> None:
     """Run every useful layer of some networks, and rank the runs."""
-    networks = network or next(iter(NETWORKS))
+    networks = network or ()
     result = cnnlda_app.sweep(
         dataset, networks, layers=layer or (), each=each, rank_by=rank_by, **options
     )

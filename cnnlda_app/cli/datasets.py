@@ -19,7 +19,7 @@ Texts = list[str] | None
 
 
 def import_(
-    source: Annotated[list[Path], Argument(help="Folders, zips or image files.")],
+    source: Annotated[list[Path], Argument(help="Folders, zips, images, or a table of numbers.")],
     name: Annotated[str, Option(help="What to call the dataset.")],
     labels: Annotated[
         str | None, Option(help="A table of labels, or 'none'. Else one is looked for in SOURCE.")
@@ -29,6 +29,9 @@ def import_(
         str | None, Option(help="Or 'none' for one specimen to an image.")
     ] = None,
     file_column: Annotated[str | None, Option(help="The column that names the images.")] = None,
+    measure_column: Annotated[
+        Texts, Option(help="For a table with no images: its numbers.")
+    ] = None,
     relation: Annotated[Texts, Option(help=_RELATION)] = None,
     match: Annotated[Texts, Option(help="FILE=LINE settles an ambiguous match.")] = None,
     add: Annotated[bool, Option("--add", help="Add to the dataset of that name.")] = False,
@@ -44,6 +47,7 @@ def import_(
         specimen_column=specimen_column,
         relations=_assignments(relation, "NAME=COLUMN or NAME=FILE") if relation else None,
         matches=_assignments(match or [], "FILE=LINE"),
+        measure_columns=measure_column,
         add=add,
     )
     if as_json:

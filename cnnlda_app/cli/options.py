@@ -29,6 +29,9 @@ _RUN_OPTIONS: dict[str, tuple[Any, str]] = {
     "seed": (int, "Seeds the split and the folds (default 0)."),
     "pooling": (str, "auto (default), flatten, global, or a grid such as 4x8."),
     "shrinkage": (float, "Between 0 and 1. Else chosen by cross-validation."),
+    "delta": (float, "δ of the kernel exp(-δ‖x - y‖²). Else chosen by a grid search."),
+    "dimensions": (int, "Components or dimensions to keep. Else the method chooses."),
+    "svm": (bool, "Also score a linear SVM. On by default for all methods but lda."),
     "input_size": (str, "Height x width, such as 64x128. Else it follows the images."),
     "fit": (str, "pad (default) or stretch images to the input size."),
     "background": (str, "keep (default), or blank a plain background."),
@@ -71,4 +74,4 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _flag(name: str) -> str:
     flag = name.replace("_", "-").replace("columns", "column")
-    return f"--{flag}/--no-{flag}" if name == "mirror" else f"--{flag}"
+    return f"--{flag}/--no-{flag}" if name in ("mirror", "svm") else f"--{flag}"

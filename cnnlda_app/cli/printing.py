@@ -44,6 +44,7 @@ def print_run(record: "RunRecord") -> None:
     rows = [
         ("Accuracy", figure(scores.accuracy)),
         ("Balanced accuracy", figure(scores.balanced_accuracy)),
+        *[("SVM accuracy", figure(scores.svm_accuracy))] * (scores.svm_accuracy is not None),
         ("Within-class SD, held out", figure(scores.within_class_sd)),
         ("Centroid shift", figure(scores.centroid_shift)),
         ("Corrected centroid shift", figure(scores.corrected_centroid_shift)),

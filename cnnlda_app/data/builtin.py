@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 import numpy as np
 import pandas as pd
 
+from cnnlda_app.data import simulations
 from cnnlda_app.data.collection import Collection, Labelling
 from cnnlda_app.data.downloads import download, verify
 from cnnlda_app.data.images import decode
@@ -155,4 +156,7 @@ _MAKERS: dict[str, Callable[[Progress], Collection]] = {
     "digits-20": _digits,
     "mnist-20": _mnist,
     "heliconius": _heliconius,
+    "three-rings": lambda _: simulations.three_rings(),
+    "wine-chocolate": lambda _: simulations.wine_chocolate(),
+    "swiss-roll": lambda _: simulations.swiss_roll(),
 }

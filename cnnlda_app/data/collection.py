@@ -16,6 +16,7 @@ class Labelling(Record):
     class_columns: tuple[str, ...]
     specimen_column: str | None = None
     relations: tuple[Relation, ...] = ()
+    measure_columns: tuple[str, ...] = ()  # numbers, which take the place of images
     official_split: str | None = None
 
 
@@ -27,3 +28,4 @@ class Collection:
     pixels: Iterable[np.ndarray]
     metadata: pd.DataFrame
     labelling: Labelling
+    contents: list[str] | None = None  # where the pixels only stand in for numbers

@@ -2,6 +2,7 @@
 
 import re
 from collections import OrderedDict
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from torch import nn
 
 from cnnlda_app.catalogue import TIMM_PREFIX, Network
 from cnnlda_app.errors import UserError
+from cnnlda_app.features.descriptors import Descriptor
 from cnnlda_app.features.weights import timm_config
 
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -41,8 +43,15 @@ def fixed_size(network: Network) -> tuple[int, int] | None:
     return config.input_size[1:] if config.fixed_input_size else None
 
 
-def build(network: Network, weights: Path | None) -> Backbone:
-    """The network with the weights in a file. Without one it is good only for its shapes."""
+def build(
+    network: Network, weights: Path | None, layers: Collection[str] | None = None
+) -> Backbone:
+    """The network with the weights in a file. Without one it is good only for its shapes.
+
+    `layers` are those that will be used, so that a descriptor can leave out its other settings.
+    """
+    if network.library == "descriptor":
+        return Backbone(Descriptor(network.name, layers), (0.0,), (1.0,))
     if network.library == "none":
         return Backbone(nn.Sequential(OrderedDict(pixels=nn.Identity())), (0.0,), (1.0,))
     builder = _build_timm if network.library == "timm" else _build_torchvision

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from cnnlda_app.catalogue import METHODS, find_network
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Layer
 from cnnlda_app.spec import RunSpec, parse_size
 
 Grid = tuple[int, int]
 
-PAPER_FEATURES = 15_000
 MOST_VALUES = 2**31  # training images times features: 8 GiB in float32
 # Automatic pooling keeps within these many features. The fit's cost grows with the smaller of
 # images and features, so sets of more than `_MANY_IMAGES` get the lower bound.
@@ -17,14 +17,18 @@ _AUTOMATIC_FEATURES, _AUTOMATIC_FEATURES_IF_MANY, _MANY_IMAGES = 8192, 2048, 409
 
 def candidate_grids(spec: RunSpec, layer: Layer, training_images: int) -> list[Grid]:
     """The grids among which a run chooses, finest first."""
-    if spec.is_paper and layer.features > PAPER_FEATURES:
+    most, is_descriptor = (
+        METHODS[spec.method].paper_features,
+        find_network(spec.network).library == "descriptor",
+    )
+    if spec.is_paper and layer.features > most:
         raise UserError(
             f"{layer.name} has {layer.features:,} features, and the paper's recipe stops at "
-            f"{PAPER_FEATURES:,}. Choose another layer, or leave the preset."
+            f"{most:,}. Choose another layer, or leave the preset."
         )
-    if spec.pooling == "auto" and not spec.is_paper:
-        return _automatic_grids(layer, training_images)
-    if spec.is_paper or spec.pooling == "flatten":
+    if spec.pooling == "auto" and not (spec.is_paper or is_descriptor):
+        return _automatic_grids(layer, training_images)[: 1 if spec.method == "triplet" else None]
+    if spec.pooling in ("auto", "flatten"):
         grid = layer.grid
     else:
         rows, columns = (1, 1) if spec.pooling == "global" else parse_size(spec.pooling)
@@ -49,7 +53,7 @@ def coarsen(features: np.ndarray, fine: Grid, coarse: Grid) -> np.ndarray:
 def describe_grid(grid: Grid, layer_grid: Grid) -> str:
     """The pooling option that gives this grid."""
     return (
-        "global" if grid == (1, 1) else "flatten" if grid == layer_grid else "{}x{}".format(*grid)
+        "flatten" if grid == layer_grid else "global" if grid == (1, 1) else "{}x{}".format(*grid)
     )
 
 

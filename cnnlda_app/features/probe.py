@@ -27,6 +27,8 @@ def probe(network: Network, size: tuple[int, int], channels: int) -> Architectur
 
     def note(name: str, module: nn.Module, _inputs: Any, output: Any) -> None:
         if isinstance(output, torch.Tensor) and output.ndim in (2, 3, 4) and len(output) == 1:
+            if network.library == "descriptor":
+                output = output.contiguous(memory_format=torch.channels_last)
             found.append((_describe(name, output, size, prefix_tokens), module))
 
     for name, module in model.named_modules():

@@ -21,7 +21,7 @@ class Weights:
 
 def find_weights(network: Network, local_file: str | None, progress: Progress) -> Weights | None:
     """The user's file, or else the published weights. None for a network that has none."""
-    if network.library == "none":
+    if not network.has_weights:
         return None
     if local_file:
         path = Path(local_file).expanduser()

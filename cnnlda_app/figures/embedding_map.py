@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cnnlda_app.catalogue import METHODS
+from cnnlda_app.catalogue import SDS
 from cnnlda_app.data.labels import meets, tidy
 from cnnlda_app.figures import style
 from cnnlda_app.store.runs import Run
@@ -79,7 +79,7 @@ def embedding_map(run: Run, view: MapView | None = None) -> style.Figure:
             ids = [row[0] for row in trace["customdata"]]
             trace["selectedpoints"] = np.flatnonzero(np.isin(ids, view.ringed)).tolist()
 
-    unit = METHODS[run.record.spec.method].unit
+    unit = run.record.unit
     names = [f"Axis {min(number, run.scores.axes)}" for number in view.axes]
     titles = [f"{name} ({unit})" if view.turn is None else unit for name in names]
     has_legend = (
@@ -163,7 +163,11 @@ def shown_ids(run: Run, view: MapView) -> pd.Index:
 def turn_onto(run: Run, reference: Run) -> np.ndarray | None:
     """(axes, 2) the two directions along which a run's centroids best match the other's map."""
     shared = run.centroids.index.intersection(reference.centroids.index)
-    if len(shared) < 3 or min(run.scores.axes, reference.scores.axes) < 2:
+    is_comparable = (
+        run.record.unit == reference.record.unit == SDS
+        or run.record.spec.method == reference.record.spec.method
+    )
+    if not is_comparable or len(shared) < 3 or min(run.scores.axes, reference.scores.axes) < 2:
         return None
     own, target = (
         run.centroids.loc[shared].to_numpy(),

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
+from cnnlda_app.catalogue import SDS
 from cnnlda_app.figures import style
 from cnnlda_app.store.runs import Run
 
@@ -27,16 +28,26 @@ def centroid_heatmap(run: Run, *, by_cluster: bool = True) -> style.Figure:
 
 
 def matching_heatmaps(runs: Sequence[Run]) -> list[style.Figure]:
-    """Of the classes that all runs have, in the order of the first and on one scale."""
+    """Of the classes that all runs have, in the order of the first.
+
+    Runs in within-class SDs share one scale.
+    """
     usable = [run for run in runs if run.scores.axes]
     shared = reduce(pd.Index.intersection, (run.centroids.index for run in runs))
     if len(shared) < 2 or not usable:
         return [style.message("These runs share no distances.")] * len(runs)
     tables = [run.centroid_distances.loc[shared, shared] for run in usable]
-    names, scale = cluster_order(tables[0]), colour_range(tables)
+    names = cluster_order(tables[0])
+    in_sds = [table for run, table in zip(usable, tables, strict=True) if run.record.unit == SDS]
+    scales = {
+        run: colour_range(in_sds if run.record.unit == SDS else [table])
+        for run, table in zip(usable, tables, strict=True)
+    }
     has_names = len(names) * len(runs) <= 80
     return [
-        _heatmap(run, names, scale, has_names) if run.scores.axes else style.message(style.NO_AXES)
+        _heatmap(run, names, scales[run], has_names)
+        if run.scores.axes
+        else style.message(style.NO_AXES)
         for run in runs
     ]
 
@@ -53,8 +64,8 @@ def _heatmap(
         "z": style.rounded(distances.loc[names, names]),
         **scale,
         "colorscale": _NEAR_TO_FAR,
-        "colorbar": colour_bar("SDs"),
-        "hovertemplate": "%{y}<br>%{x}<br><b>%{z:.2f}</b> within-class SDs apart<extra></extra>",
+        "colorbar": colour_bar(run.record.unit),
+        "hovertemplate": "%{y}<br>%{x}<br><b>%{z:.2f}</b> apart<extra></extra>",
     }
     return style.figure(
         [cells, *_marks(run, names, labels)], **class_axes(names, has_names), showlegend=True

@@ -126,7 +126,7 @@ def _points(
     pairs: PairDistances, column: int, row: int, drawn: int, level: Level, colour: str
 ) -> dict[str, Any]:
     ends = [pairs.first[:drawn].tolist(), pairs.second[:drawn].tolist()]
-    hover = "%{x:.1f} and %{y:.1f} SDs"
+    hover = "%{x:.1f} and %{y:.1f}"
     if level == "centroids":
         ends = [[style.plain(name) for name in names] for names in ends]
         hover = "%{customdata[0]}<br>%{customdata[1]}<br>" + hover
@@ -175,7 +175,7 @@ def _axes(labels: Sequence[str], reach: np.ndarray) -> dict[str, Any]:
         for column in range(row + 1):
             x, y = _panel(row, column, size).values()
             is_bottom, is_left = row == size - 1, column == 0 and (row > 0 or size == 1)
-            across = style.plain(labels[column], 28) if size > 1 else "Distance (within-class SDs)"
+            across = style.plain(labels[column], 28) if size > 1 else "Distance"
             up = style.plain(labels[row], 28) if size > 1 else "Share of the relation's pairs"
             shared = {"showline": True, "nticks": 5 if size > 1 else 10, "automargin": False}
             axes[f"xaxis{x[1:]}"] = style.axis(

@@ -117,7 +117,11 @@ class FeatureSource:
 
     def extractor(self, framing: Framing, grids: Mapping[Layer, Grid]) -> Extractor:
         """The network, built and ready for these layers."""
-        backbone = build(self.network, self.weights.path if self.weights else None)
+        backbone = build(
+            self.network,
+            self.weights.path if self.weights else None,
+            [layer.name for layer in grids],
+        )
         return Extractor(backbone, grids, framing, device=self.device, precision=self.precision)
 
     def _key(self, framing: Framing, layer: Layer, grid: Grid) -> str:

@@ -1,14 +1,15 @@
 """Fit an embedding to one layer. Nothing here sees a test image."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
+from pkgutil import resolve_name
 
 import numpy as np
 
+from cnnlda_app.catalogue import METHODS
 from cnnlda_app.features.layers import Layer
 from cnnlda_app.features.pooling import Grid, coarsen, describe_grid
-from cnnlda_app.methods.lda import ShrinkageLDA
-from cnnlda_app.methods.validation import Validation
+from cnnlda_app.methods.base import Embedding, Trial
 from cnnlda_app.pipeline.parallel import side_by_side
 from cnnlda_app.pipeline.plan import Plan
 from cnnlda_app.store.runs import Setting
@@ -21,44 +22,72 @@ class Fitted:
     plan: Plan
     layer: Layer
     grids: tuple[Grid, Grid]
-    model: ShrinkageLDA
+    model: Embedding
     setting: Setting
     search: tuple[Setting, ...]
     screening: tuple[Setting, ...] = ()
 
 
 def fit_layer(plan: Plan, layer: Layer) -> Fitted:
-    """Fit each pooling, and take the one with the least out-of-fold log loss."""
+    """Fit each pooling, and take the one with the least out-of-fold log loss.
+
+    The other methods take far longer than LDA, so LDA chooses their pooling for them.
+    """
     spec, train, grids = plan.spec, plan.sample.train, plan.grids(layer)
+    finest = grids[0]
+    if spec.method != "lda" and len(grids) > 1:
+        scout = fit_layer(plan.with_lda(), layer)
+        grids = [scout.grids[1] if scout.model.centroids_.size else finest]
     copies = [plan.features(train.index, layer, shift) for shift in plan.shifts]
     labels, groups = (np.tile(train[name].to_numpy(), len(copies)) for name in ("class", "group"))
     features = np.concatenate(copies) if len(copies) > 1 else copies[0]
     del copies
 
-    def setting(grid: Grid, model: ShrinkageLDA, tried: Validation | None) -> Setting:
-        return Setting(
-            layer=layer.name,
-            pooling=describe_grid(grid, layer.grid),
-            mirrored=bool(spec.mirror),
-            features=layer.channels * grid[0] * grid[1],
-            shrinkage=tried.shrinkage if tried else model.shrinkage_,
-            accuracy=tried.accuracy if tried else None,
-            standard_error=tried.standard_error if tried else None,
-            log_loss=model.log_loss_ if tried is model.validation_ else None,
+    def fit(grid: Grid) -> Embedding:
+        return _estimator(plan, grid).fit(
+            coarsen(features, finest, grid), labels.astype(str), groups
         )
 
-    def fit(grid: Grid) -> ShrinkageLDA:
-        return ShrinkageLDA(
-            0 if spec.is_paper else spec.shrinkage or "auto",
-            calibrate=not spec.is_paper,
-            device=plan.source.device,
-            random_state=spec.seed,
-        ).fit(coarsen(features, grids[0], grid), labels.astype(str), groups)
+    def setting(grid: Grid, trial: Trial) -> Setting:
+        pooling, width = describe_grid(grid, layer.grid), layer.channels * grid[0] * grid[1]
+        return Setting(
+            layer=layer.name,
+            pooling=pooling,
+            mirrored=bool(spec.mirror),
+            features=width,
+            **asdict(trial),
+        )
 
     report = partial(plan.progress, "Fitting and scoring", total=len(grids))
-    fits = side_by_side(fit, grids, bytes_each=plan.fitting_bytes(layer) // 4, report=report)
-    models = dict(zip(grids, fits, strict=True))
-    settings = {grid: setting(grid, model, model.validation_) for grid, model in models.items()}
+    if METHODS[spec.method].reports_progress:
+        models = {grid: fit(grid) for grid in grids}
+    else:
+        fits = side_by_side(fit, grids, bytes_each=plan.fitting_bytes(layer) // 4, report=report)
+        models = dict(zip(grids, fits, strict=True))
+    settings = {grid: setting(grid, model.chosen_) for grid, model in models.items()}
     grid = min(grids, key=lambda grid: settings[grid].rank)
-    search = (setting(g, models[g], tried) for g in grids for tried in models[g].search_)
-    return Fitted(plan, layer, (grids[0], grid), models[grid], settings[grid], tuple(search))
+    search = (
+        setting(g, each)
+        for g, m in models.items()
+        for each in dict.fromkeys([*m.trials_, m.chosen_])
+    )
+    return Fitted(plan, layer, (finest, grid), models[grid], settings[grid], tuple(search))
+
+
+def _estimator(plan: Plan, grid: Grid) -> Embedding:
+    """The spec's method, with those of the run's options that it takes."""
+    spec, model = plan.spec, resolve_name(METHODS[plan.spec.method].estimator)()
+    options = {
+        "shrinkage": 0 if spec.is_paper and spec.method == "lda" else spec.shrinkage,
+        "calibrate": not spec.is_paper,
+        "delta": spec.delta,
+        "n_components": spec.dimensions,
+        "device": plan.source.device,
+        "random_state": spec.seed,
+        "grid": grid,
+        "progress": plan.progress,
+    }
+    taken = model.get_params()
+    return model.set_params(
+        **{name: value for name, value in options.items() if name in taken and value is not None}
+    )

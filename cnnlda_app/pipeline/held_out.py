@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cnnlda_app.centroids import log_scores
+from cnnlda_app.methods.base import Embedding
 from cnnlda_app.methods.calibration import calibrate
-from cnnlda_app.methods.lda import ShrinkageLDA
 from cnnlda_app.pipeline.sample import Sample
 
 
@@ -22,12 +21,12 @@ class HeldOut:
     temperature: float
 
 
-def hold_out(sample: Sample, model: ShrinkageLDA, coordinates: np.ndarray) -> HeldOut:
+def hold_out(sample: Sample, model: Embedding, coordinates: np.ndarray) -> HeldOut:
     """Training images come from their folds. With no folds, the test images calibrate."""
-    scores = log_scores(coordinates, model.centroids_, model.priors_)
+    scores = model.log_scores(coordinates)
     labels = pd.Index(model.classes_).get_indexer(pd.Index(sample.points["class"]))
     is_held_out = (sample.points["split"] != "train").to_numpy(copy=True)
-    coordinates, temperature = coordinates.copy(), model.temperature_
+    coordinates, temperature = coordinates.copy(), model.temperature_ or 1
     if folds := model.validation_:
         train = np.flatnonzero(~is_held_out)
         is_plain = folds.rows < len(train)  # and not a shifted copy

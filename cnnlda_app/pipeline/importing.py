@@ -24,7 +24,7 @@ from cnnlda_app.store.datasets import (
 )
 from cnnlda_app.store.files import scratch_folder, write_record
 from cnnlda_app.store.home import Home
-from cnnlda_app.store.originals import store_photographs
+from cnnlda_app.store.originals import store_photographs, store_rows
 from cnnlda_app.text import count, some_of
 
 
@@ -60,8 +60,12 @@ def check(survey: Survey, mapping: Mapping, into: Dataset | None = None) -> Mapp
         set(class_names(mapping.metadata, labelling.class_columns)),
         set(mapping.metadata),
     )
+    if survey.is_of_numbers and not labelling.measure_columns:
+        raise UserError("There are no images among these files, and no column of measurements.")
     if into:
         edits.check_editable(into)
+        if into.record.labelling.measure_columns:
+            raise UserError("Nothing can be added to a table of numbers. Import the whole anew.")
         classes, columns = classes | set(into.classes), columns | set(into.metadata)
     elif not classes - {UNLABELLED}:
         raise UserError(_why_no_classes(survey, mapping))
@@ -83,7 +87,14 @@ def import_images(
         check_name(home, target)
     mapping = check(survey, propose(survey, choices, into), into)
     with scratch_folder(home.root / "datasets") as folder:
-        images, failed = store_photographs(folder, survey.listing.images, progress)
+        if survey.is_of_numbers:
+            images, failed = store_rows(
+                folder,
+                survey.listing.images,
+                mapping.metadata[list(mapping.labelling.measure_columns)],
+            )
+        else:
+            images, failed = store_photographs(folder, survey.listing.images, progress)
         images["id"] = _stored_ids(images, into) if into else -1
         is_idle = (images["id"] >= 0) & ~images.index.isin(list(mapping.lines))
         failed += [

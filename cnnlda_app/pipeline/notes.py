@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cnnlda_app.analysis.scores import Scores
+from cnnlda_app.catalogue import METHODS, SDS
 from cnnlda_app.pipeline.fitting import Fitted
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.text import count, some_of
@@ -34,7 +35,9 @@ def write_notes(
             f"The split column “{sample.split_column}” puts {count(shared, 'specimen')} on both "
             f"sides{', so the scores are optimistic' if shared else ''}."
         )
-    if plan.spec.is_paper:
+    if (unit := METHODS[asked.method].unit) != SDS:
+        yield f"Distances are in {unit}, not in within-class SDs: compare only their pattern."
+    elif plan.spec.is_paper and asked.method != "kfda":
         yield (
             "The paper's recipe keeps every axis and takes its unit from the training images, so "
             "noise can look like distance."
@@ -45,8 +48,10 @@ def write_notes(
         yield f"Left out, since it relates no two of this run's classes: {some_of(lost)}."
     if asked.is_paper and not asked.layer:
         yield "The layer has the least corrected shift on test images, so scores are optimistic."
+    if fitted.model.remark_:
+        yield fitted.model.remark_
     spread = scores.within_class_sd
-    if spread and not _SOUND_UNIT[0] <= spread <= _SOUND_UNIT[1]:
+    if unit == SDS and spread and not _SOUND_UNIT[0] <= spread <= _SOUND_UNIT[1]:
         yield f"Held-out images have a within-class SD of {spread:.2f}, so the unit is only rough."
     if untested:
         yield f"Trained, but with no test images and so no held-out score: {some_of(untested)}."

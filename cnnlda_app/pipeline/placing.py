@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pkgutil import resolve_name
 
 import numpy as np
 from scipy.special import softmax
 
-from cnnlda_app.catalogue import find_network
+from cnnlda_app.catalogue import METHODS, find_network
 from cnnlda_app.centroids import log_scores
 from cnnlda_app.data.framing import Framing
 from cnnlda_app.errors import UserError
@@ -40,6 +41,8 @@ class Placer:
 
     def __init__(self, home: Home, run: Run, progress: Progress, device: str = "auto") -> None:
         record, network = run.record, find_network(run.record.spec.network)
+        if network.library == "table":
+            raise UserError("This run is of a table of numbers, so it cannot look at images.")
         weights = find_weights(network, record.spec.weights, progress)
         if weights and weights.sha256 != record.weights_sha256:
             raise UserError(f"{weights.source} has changed since this run was made. Run again.")
@@ -47,6 +50,9 @@ class Placer:
             network, weights, resolve_device(device), record.precision, FeatureCache(home)
         )
         self._run = run
+        self._project = resolve_name(METHODS[record.spec.method].estimator).projection(
+            run.model_state()
+        )
         self._extractor = source.extractor(record.framing, {record.layer: record.grids[0]})
 
     def __call__(self, images: Iterable[np.ndarray], framing: Framing | None = None) -> Placement:
@@ -56,6 +62,10 @@ class Placer:
         views = [framed, framed[:, :, ::-1].copy()] if record.setting.mirrored else [framed]
         extracted = np.mean([as_float32(self._extractor(view)[record.layer]) for view in views], 0)
         features = coarsen(extracted, *record.grids)
-        coordinates = (features - run.array("mean")) @ run.array("scalings")
-        scores = log_scores(coordinates, run.array("centroids"), run.array("priors"))
+        coordinates = self._project(features)
+        scores = log_scores(
+            coordinates / run.array("spread"),
+            run.array("centroids") / run.array("spread"),
+            run.array("priors"),
+        )
         return Placement(features, coordinates, record.temperature * scores)

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from cnnlda_app import __version__
-from cnnlda_app.catalogue import find_network
+from cnnlda_app.catalogue import COLUMNS, find_network
 from cnnlda_app.data.framing import PAPER_SHIFTS, Framing
 from cnnlda_app.features.devices import fastest_precision, resolve_device
 from cnnlda_app.features.layers import Architecture, Layer
 from cnnlda_app.features.pooling import Grid, candidate_grids
 from cnnlda_app.features.weights import find_weights
 from cnnlda_app.pipeline.features import FeatureSource
-from cnnlda_app.pipeline.inputs import describe_input
+from cnnlda_app.pipeline.inputs import STANDARDISED, describe_input
 from cnnlda_app.pipeline.sample import Sample, draw_sample
 from cnnlda_app.progress import Progress
 from cnnlda_app.spec import RunSpec
@@ -56,6 +56,11 @@ class Plan:
         """The same, with each image's features averaged with those of its mirror image."""
         return replace(self, spec=self.spec.model_copy(update={"mirror": True}))
 
+    def with_lda(self) -> "Plan":
+        """The same, but with the default method."""
+        options = {"method": "lda", "shrinkage": None, "delta": None, "dimensions": None}
+        return replace(self, spec=self.spec.model_copy(update=options))
+
     def grids(self, layer: Layer) -> list[Grid]:
         """The poolings to choose among, finest first."""
         return candidate_grids(self.spec, layer, len(self.sample.train) * len(self.shifts))
@@ -76,13 +81,19 @@ class Plan:
     def fill_cache(self, layers: Sequence[Layer]) -> None:
         """Compute the features that runs on these layers will need."""
         grids = {layer: self.grids(layer)[0] for layer in layers}
-        for shift in self.shifts:
+        for shift in self.shifts if self.spec.network != COLUMNS else ():
             ids = (self.sample.train if any(shift) else self.sample.points).index
             for framing in self._framings(shift):
                 self.source.fill_cache(self.dataset, ids, framing, grids, self.progress)
 
     def features(self, ids: pd.Index, layer: Layer, shift: Shift = (0, 0)) -> np.ndarray:
         """(images, features) at the layer's finest pooling."""
+        if self.spec.network == COLUMNS:
+            numbers = self.dataset.numbers
+            if layer.name == STANDARDISED:
+                train = numbers.loc[self.sample.train.index]
+                numbers = (numbers - train.mean()) / train.std().replace(0, 1)
+            return numbers.loc[ids].to_numpy()
         plain, *mirror = (
             self.source.load(self.dataset, ids, framing, layer, self.grids(layer)[0], self.progress)
             for framing in self._framings(shift)
@@ -116,14 +127,18 @@ class Plan:
 
 def make_plan(home: Home, spec: RunSpec, progress: Progress) -> Plan:
     """Get the dataset and the weights, and settle the split, the input and the device."""
-    network, device = find_network(spec.network), resolve_device(spec.device)
-    dataset = open_dataset(home, spec.dataset, progress)
+    device, dataset = resolve_device(spec.device), open_dataset(home, spec.dataset, progress)
+    if dataset.record.labelling.measure_columns:  # there are no images for a network to see
+        spec = spec.model_copy(
+            update={"network": COLUMNS, "weights": None, "shifts": False, "mirror": None}
+        )
+    network = find_network(spec.network)
     progress("Preparing the network")
     sample = draw_sample(dataset, spec)
     framing, architecture = describe_input(home, spec)
     precision = spec.precision
     if precision == "auto":
-        needs_full = spec.is_paper or network.library == "none"
+        needs_full = spec.is_paper or not network.has_weights
         precision = "float32" if needs_full else fastest_precision(device)
     weights = find_weights(network, spec.weights, progress)
     source = FeatureSource(network, weights, device, precision, FeatureCache(home))

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from cnnlda_app.catalogue import METHODS
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Layer
 from cnnlda_app.pipeline.fitting import Fitted, fit_layer
@@ -71,8 +72,8 @@ def _each(
     plan: Plan, layers: Sequence[Layer], work: Callable[[Layer], Result], stage: str
 ) -> Generator[Result, None, None]:
     plan.fill_cache(layers)
-    if len(layers) == 1:  # its poolings share the cores instead
-        yield work(layers[0])
+    if len(layers) <= 1 or METHODS[plan.spec.method].reports_progress:
+        yield from map(work, layers)  # which share out the cores themselves
     else:
         report = partial(plan.progress, stage, total=len(layers))
         bytes_each = max(map(plan.fitting_bytes, layers))
@@ -90,27 +91,41 @@ def _run_best(plan: Plan) -> Run:
 
     layers, screened = _usable_layers(plan), []
     if plan.spec.is_paper:
-        best = min(
+        first = min(
             _run_each(plan, layers), key=lambda run: run.scores.corrected_centroid_shift or np.inf
         )
         if len(layers) == 1:
-            return best
-        layers = [best.record.layer]
-    picks = np.linspace(len(layers) - 1, 0, min(len(layers), AUTOMATIC_LAYERS)).round().astype(int)
-    layers = [layers[index] for index in picks[::-1]]
-    if len(layers) > FINALISTS and (few := plan.sample.thinned(plan.spec.seed)):
-        screened = fit_each(replace(plan, sample=few), layers, "Trying layers on a sample")
-        layers = [fit.layer for fit in screened[:FINALISTS]]
+            return first
+        layers = [first.record.layer]
+    # LDA chooses a network's layer for the slower methods. A descriptor's settings are part of
+    # the method's own grid search.
+    is_trained, spec = plan.source.network.has_weights, plan.spec
+    scout = plan.with_lda() if is_trained and spec.method != "lda" else plan
+    if spec.method == "as-is" and not is_trained:
+        layers = layers[:1]
+    if is_trained:
+        picks = (
+            np.linspace(len(layers) - 1, 0, min(len(layers), AUTOMATIC_LAYERS)).round().astype(int)
+        )
+        layers = [layers[index] for index in picks[::-1]]
+    if len(layers) > FINALISTS and (few := plan.sample.thinned(spec.seed)):
+        screened = fit_each(replace(scout, sample=few), layers, "Trying layers on a sample")
+        layers = [fit.layer for fit in screened[: FINALISTS if scout.spec.method == "lda" else 1]]
 
-    fits = fit_each(plan, layers, "Fitting and scoring")
+    fits = fit_each(scout, layers, "Fitting and scoring")
     if plan.may_mirror:
-        fits += fit_each(plan.mirrored(), [fits[0].layer], "Fitting and scoring")
-    chosen = replace(
-        min(fits, key=lambda fit: fit.setting.rank),
-        search=tuple(setting for fit in fits for setting in fit.search),
-        screening=tuple(fit.setting for fit in screened),
+        fits += fit_each(scout.mirrored(), [fits[0].layer], "Fitting and scoring")
+    best = min(fits, key=lambda fit: fit.setting.rank)
+    search = tuple(setting for fit in fits for setting in fit.search)
+    if scout is not plan:
+        screened, best = (
+            fits,
+            fit_layer(plan.mirrored() if best.setting.mirrored else plan, best.layer),
+        )
+        search = best.search
+    return finish_run(
+        replace(best, search=search, screening=tuple(fit.setting for fit in screened)), spec, run_id
     )
-    return finish_run(chosen, plan.spec, run_id)
 
 
 def _usable_layers(plan: Plan) -> list[Layer]:

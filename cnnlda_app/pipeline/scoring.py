@@ -13,6 +13,7 @@ from cnnlda_app.analysis.scores import score
 from cnnlda_app.centroids import class_means
 from cnnlda_app.data.relations import Kinship
 from cnnlda_app.features.pooling import coarsen
+from cnnlda_app.methods.svm import svm_accuracy
 from cnnlda_app.pipeline.fitting import Fitted
 from cnnlda_app.pipeline.held_out import hold_out
 from cnnlda_app.pipeline.notes import write_notes
@@ -28,7 +29,13 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
     plan, model = fitted.plan, fitted.model
     sample, source = plan.sample, plan.source
     features = coarsen(plan.features(sample.points.index, fitted.layer), *fitted.grids)
-    coordinates = model.transform(features)
+    is_train = (sample.points["split"] == "train").to_numpy()
+    if model.embedding_ is None:
+        coordinates = model.transform(features)
+    else:
+        coordinates = np.empty((len(features), model.centroids_.shape[1]))
+        coordinates[is_train] = model.embedding_[: is_train.sum()]
+        coordinates[~is_train] = model.transform(features[~is_train])
     held_out = hold_out(sample, model, coordinates)
     predicted = held_out.probabilities.argmax(axis=1)
 
@@ -46,6 +53,13 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
         centroid_counts=count_distances(model.centroids_, class_kinship, source.device),
         image_counts=count_distances(coordinates[is_test], image_kinship, source.device),
     )
+
+    if plan.spec.method != "lda" if plan.spec.svm is None else plan.spec.svm:
+        names = (part["class"].to_numpy(str) for part in (sample.train, test))
+        accuracy = svm_accuracy(
+            coordinates[is_train], next(names), coordinates[is_test], next(names)
+        )
+        scores = scores.model_copy(update={"svm_accuracy": accuracy})
 
     untested = sorted(set(classes) - set(test["class"]))
     record = RunRecord(
@@ -76,7 +90,6 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
         scores=scores,
         notes=tuple(write_notes(asked, fitted, scores, untested=untested, untrained=untrained)),
     )
-    is_train = (sample.points["split"] == "train").to_numpy()
     labels = pd.Index(classes).get_indexer(pd.Index(sample.points["class"]))
     feature_means = class_means(features[is_train], labels[is_train]).astype(np.float32)
     distances = novelty.strangeness(features, coordinates, feature_means, model.centroids_)
@@ -89,8 +102,8 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
         "coordinates": coordinates.astype(np.float32),
         "centroids": model.centroids_,
         "priors": model.priors_,
-        "mean": model.mean_,
-        "scalings": model.scalings_.astype(np.float32),
+        "spread": np.array(model.spread_),
+        **{f"model.{name}": values for name, values in model.state_.items()},
     }
     points = sample.points.assign(
         predicted=model.classes_[predicted],

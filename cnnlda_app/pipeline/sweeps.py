@@ -29,6 +29,7 @@ def sweep(
     networks: Sequence[str],
     layers: Sequence[str] | None,
     each: str | None = None,
+    methods: Sequence[str] = (),
 ) -> Iterator[Run | Failure]:
     """Runs of the named layers: of the best for an empty list, and of all for None."""
     if spec.weights and len(set(networks)) > 1:
@@ -36,7 +37,10 @@ def sweep(
     subsets = _each_value(home, spec, each, progress) if each else [spec.only]
     specs = {
         network: [
-            RunSpec.checked(**spec.model_dump() | {"network": network, "only": only})
+            RunSpec.checked(
+                **spec.model_dump() | {"network": network, "only": only, "method": method}
+            )
+            for method in methods or [spec.method]
             for only in subsets
         ]
         for network in networks

@@ -20,6 +20,7 @@ from cnnlda_app.data.collection import Collection, Labelling
 from cnnlda_app.data.images import WORKING_SIDE, encode
 from cnnlda_app.data.intake.sources import Entry
 from cnnlda_app.data.labels import class_names, specimen_names
+from cnnlda_app.data.numbers import as_numbers
 from cnnlda_app.errors import UserError, unknown_name
 from cnnlda_app.progress import Progress, silent
 from cnnlda_app.spec import Record
@@ -68,6 +69,16 @@ class Dataset:
             self.metadata, self.record.labelling.specimen_column, self.images["file"]
         )
 
+    @cached_property
+    def numbers(self) -> pd.DataFrame:
+        """By image id, the measure columns."""
+        numbers = self.metadata[list(self.record.labelling.measure_columns)].apply(as_numbers)
+        for name, cells in numbers.loc[:, numbers.isna().any()].items():
+            raise UserError(
+                f"“{name}” is not a number for {self.images['file'][cells.isna().idxmax()]}."
+            )
+        return numbers
+
     def entries(self, ids: pd.Index | None = None) -> list[Entry]:
         """Images as files under their own names, which decode to the stored pixels."""
 
@@ -113,6 +124,7 @@ def create_dataset(home: Home, name: str, collection: Collection, *, dataset_id:
     """Store a collection, whole or not at all."""
     with scratch_folder(home.root / "datasets") as folder:
         images = write_pixels(folder, collection.pixels).assign(file=collection.files, original="")
+        images["content"] = collection.contents or images["content"]
         record = DatasetRecord(id=dataset_id, name=name, labelling=collection.labelling)
         return publish_dataset(
             home, folder, record, images, collection.metadata.reset_index(drop=True)

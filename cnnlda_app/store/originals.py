@@ -14,6 +14,7 @@ import pandas as pd
 
 from cnnlda_app.data.images import decode, opened
 from cnnlda_app.data.intake.sources import Entry, Skipped
+from cnnlda_app.data.numbers import as_numbers, content_ids, glyphs
 from cnnlda_app.errors import UserError
 from cnnlda_app.progress import Progress
 from cnnlda_app.store.pixels import write_pixels
@@ -61,6 +62,26 @@ def store_photographs(
         images = write_pixels(folder, decoded(pool))
     facts = pd.DataFrame(list(kept.values()), list(kept), ["file", "original", "is_dark"])
     return images.set_axis(facts.index).join(facts.astype({"file": str, "is_dark": bool})), failed
+
+
+def store_rows(
+    folder: Path, entries: Sequence[Entry], cells: pd.DataFrame
+) -> tuple[pd.DataFrame, list[Skipped]]:
+    """As `store_photographs`, for the rows of a table of numbers."""
+    numbers = cells.apply(as_numbers)
+    lacking = numbers.isna().idxmax(axis=1)[numbers.isna().any(axis=1)]
+    failed = [
+        Skipped(file=entries[n].name, reason=f"“{name}” is not a number")
+        for n, name in lacking.items()
+    ]
+    whole = numbers.dropna()
+    images = write_pixels(folder, glyphs(whole.to_numpy()) if len(whole) else ()).set_axis(
+        whole.index
+    )
+    files = [entries[position].name for position in whole.index]
+    return images.assign(
+        content=content_ids(whole.to_numpy()), file=files, original="", is_dark=False
+    ), failed
 
 
 def read_photograph(entry: Entry) -> bytes:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cnnlda_app.analysis.scores import Scores
-from cnnlda_app.catalogue import find_network
+from cnnlda_app.catalogue import COLUMNS, METHODS, find_network
 from cnnlda_app.data.framing import Framing
 from cnnlda_app.data.labels import with_class
 from cnnlda_app.data.relations import SAME_CLASS, Kinship, Relation
@@ -28,19 +28,27 @@ _RECORD = "run.json"
 
 
 class Setting(Record):
-    """A choice of layer, pooling and shrinkage, with its out-of-fold scores.
+    """A choice of layer, pooling and parameters, with its out-of-fold scores.
 
-    Only the shrinkage that was taken for a pooling has a `log_loss`.
+    Only the parameters that were taken for a pooling have a `log_loss`.
     """
 
     layer: str
     pooling: str
     mirrored: bool
     features: int
-    shrinkage: float
+    shrinkage: float | None
+    delta: float | None
+    dimensions: int | None
     accuracy: float | None
     standard_error: float | None
     log_loss: float | None
+
+    @property
+    def parameters(self) -> str:
+        """In words."""
+        named = (("δ", self.delta), ("shrinkage", self.shrinkage), ("dimensions", self.dimensions))
+        return ", ".join(f"{name} {value:.3g}" for name, value in named if value is not None)
 
     @property
     def rank(self) -> float:
@@ -54,7 +62,7 @@ class RunRecord(Record):
     Attributes:
         grids: The grid to which the layer was pooled, then the one to which that was averaged.
         search: Every setting that cross-validation compared, `setting` being the one taken.
-        screening: The best setting of each layer that was first tried on a sample of the images.
+        screening: The best setting of each layer in a first round: on a sample, or by LDA.
         temperature: The factor on log scores that calibrates them.
         depth: The layer's place in the network, from 0 to 1.
         sample_id: The same for runs with the same images, classes and split.
@@ -93,8 +101,8 @@ class RunRecord(Record):
     def title(self) -> str:
         """What was run on what."""
         network = find_network(self.spec.network)
-        layer = "" if network.library == "none" else f", {self.layer.name}"
-        return f"{self.spec.subject}, {network.title}{layer}"
+        parts = [self.spec.subject, network.title, *[self.layer.name] * (network.library != "none")]
+        return ", ".join(parts + [METHODS[self.spec.method].title] * (self.spec.method != "lda"))
 
     @property
     def recipe(self) -> str:
@@ -104,12 +112,21 @@ class RunRecord(Record):
             setting.pooling, f"pooled to {setting.pooling.replace('x', ' × ')}"
         )
         pooled += " and averaged with their mirror images" * setting.mirrored
-        shrinkage = f"shrinkage {setting.shrinkage:.2g}" if setting.shrinkage else "no shrinkage"
-        return (
-            f"{count(setting.features, 'feature')} of {height} × {width} pixel images, {pooled}; "
-            f"{shrinkage}; {self.scores.axes} of {count(len(self.classes) - 1, 'axis', 'axes')}. "
-            f"Trained on {count(self.train_images, 'image')} and scored on {self.test_images:,}."
+        source = (
+            "" if self.spec.network == COLUMNS else f" of {height} × {width} pixel images, {pooled}"
         )
+        parts = (
+            count(setting.features, "feature") + source,
+            setting.parameters,
+            count(self.scores.axes, "axis", "axes"),
+        )
+        sizes = f"Trained on {self.train_images:,} and scored on {self.test_images:,}"
+        return f"{'; '.join(filter(None, parts))}. {sizes}."
+
+    @property
+    def unit(self) -> str:
+        """What its distances are measured in."""
+        return METHODS[self.spec.method].unit
 
     @property
     def reason(self) -> str | None:
@@ -118,11 +135,13 @@ class RunRecord(Record):
             (each for each in self.search if each.log_loss is not None), key=lambda s: s.rank
         )
         if len(contenders) < 2:
-            return None
+            first = f", after a first round of {len(self.screening)} layers" * bool(self.screening)
+            searched = f"Chosen among {len(self.search)} settings by cross-validation{first}."
+            return searched if len(self.search) > 1 else None
         layers = len({each.layer for each in contenders})
         rival = next((each for each in contenders if each.layer != self.layer.name), contenders[1])
         tried = f"{count(len(contenders), 'setting')} of {count(layers, 'layer')}"
-        tried += f" (the best of {len(self.screening)} on a sample)" * bool(self.screening)
+        tried += f" (after a first round of {len(self.screening)})" * bool(self.screening)
         own, other = (f"{s.log_loss:.3f} and {s.accuracy:.3f}" for s in (self.setting, rival))
         return (
             f"Chosen among {tried} by cross-validation within the training images. Its log loss "
@@ -245,6 +264,11 @@ class Run:
             with np.load(self.folder / "arrays.npz") as arrays:
                 self._arrays[name] = arrays[name]
         return self._arrays[name]
+
+    def model_state(self) -> dict[str, np.ndarray]:
+        """The arrays from which the method's estimator places new images."""
+        with np.load(self.folder / "arrays.npz") as arrays:
+            return {n.removeprefix("model."): arrays[n] for n in arrays if n.startswith("model.")}
 
     @cached_property
     def _tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:

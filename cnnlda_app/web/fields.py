@@ -65,6 +65,7 @@ def submit(
     networks: Sequence[str],
     layers: Sequence[str] | None,
     each: str | None = None,
+    methods: Sequence[str] = (),
 ) -> Job:
     """Queue runs of the named layers: of the best for an empty list, and of all for None."""
     parts = [spec.subject, *(find_network(name).title for name in networks)]
@@ -82,9 +83,19 @@ def submit(
         "networks": networks,
         "layers": layers,
         "each": each,
+        "methods": methods,
     }
-    page = "compare" if each or layers is None else "explore"
+    page = "compare" if each or methods or layers is None else "explore"
     return queue.submit("cnnlda_app.pipeline.tasks:run", arguments, title=title, page=page)
+
+
+def is_of_numbers(name: str) -> bool:
+    """Whether a dataset has columns of numbers in place of images."""
+    if name in BUILTIN_DATASETS:
+        return not BUILTIN_DATASETS[name].image_shapes
+    return any(
+        r.labelling.measure_columns for r in list_datasets(services.home()) if r.name == name
+    )
 
 
 def present_names() -> dict[str, str]:
@@ -178,6 +189,23 @@ def _advanced(spec: RunSpec) -> list[Component]:
             max=0.999,
             step=0.05,
             placeholder="By cross-validation",
+        ),
+        _number("delta", "Kernel δ", spec.delta, min=0, placeholder="By a grid search"),
+        _number(
+            "dimensions",
+            "Dimensions",
+            spec.dimensions,
+            min=1,
+            allowDecimal=False,
+            placeholder="The method chooses",
+        ),
+        select(
+            "svm",
+            "Linear SVM",
+            {"true": "Score it too", "false": "No"},
+            None if spec.svm is None else str(spec.svm).lower(),
+            placeholder="For all but LDA",
+            clearable=True,
         ),
         text("input_size", "Input size", size, "auto, or such as 64x128"),
         select(

@@ -18,7 +18,8 @@ _SIDE_BY_SIDE_RUNS = 4
 def matrix_panels(runs: Sequence[Run]) -> Component:
     """Both matrices. One run gives only its histograms."""
     shown = runs[:_MOST_RUNS]
-    reading = "In within-class SDs. Each relation's histogram sums to one. Click to see the pairs."
+    units = " or ".join(dict.fromkeys(run.record.unit for run in shown))
+    reading = f"In {units}. Each relation's histogram sums to one. Click to see the pairs."
     if len(shown) > 1:
         reading += " A point is a pair, placed by its distance in two runs."
     if len(runs) > len(shown):

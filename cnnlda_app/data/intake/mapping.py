@@ -10,8 +10,8 @@ import pandas as pd
 
 from cnnlda_app.data.collection import Labelling
 from cnnlda_app.data.intake.groups import groups_in
-from cnnlda_app.data.intake.matching import Matching
-from cnnlda_app.data.intake.proposal import propose_classes, propose_specimen
+from cnnlda_app.data.intake.matching import Claim, Matching
+from cnnlda_app.data.intake.proposal import propose_classes, propose_measures, propose_specimen
 from cnnlda_app.data.intake.sources import Skipped
 from cnnlda_app.data.intake.survey import Survey
 from cnnlda_app.data.intake.tables import Table
@@ -35,6 +35,7 @@ class Choices(Record):
     file_column: str | None = None
     class_columns: tuple[str, ...] | None = None
     specimen_column: str | None = None
+    measure_columns: tuple[str, ...] | None = None
     relations: tuple[Relation, ...] | None = None
     matches: dict[str, int] = {}  # noqa: RUF012
 
@@ -112,8 +113,15 @@ def map_labels(survey: Survey, choices: Choices) -> Mapping:
         and not (table and {entry.name, PurePosixPath(entry.name).name} & set(table.files))
     ]
     broken = (fault for file, fault in survey.faults.items() if not file.lower().endswith(".txt"))
+    measures: tuple[str, ...] = ()
+    if survey.is_of_numbers:
+        named = choices.measure_columns or propose_measures(metadata, (*class_columns, specimen))
+        measures = tuple(find_name("column", name, metadata) for name in named)
     labelling = Labelling(
-        class_columns=class_columns, specimen_column=specimen, relations=relations
+        measure_columns=measures,
+        class_columns=class_columns,
+        specimen_column=specimen,
+        relations=relations,
     )
     return Mapping(
         table,
@@ -132,6 +140,10 @@ def map_labels(survey: Survey, choices: Choices) -> Mapping:
 def _match(
     survey: Survey, table_name: str | None, file_column: str | None
 ) -> tuple[Table | None, str | None, Matching]:
+    if survey.is_of_numbers:
+        (table,) = survey.tables.values()
+        claims = {n: [Claim(line, (), False)] for n, line in enumerate(table.cells.index)}
+        return table, None, Matching(claims)
     if table_name == NONE or not survey.tables:
         return None, None, Matching()
     table = survey.tables[

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cnnlda_app.data.intake.names import FOLDER, NAME_SPECIMEN, NAME_WORDS, SPECIMEN_FOLDER
 from cnnlda_app.data.labels import tidy
+from cnnlda_app.data.numbers import is_numeric
 
 # Headers, as lower-case letters alone. The first rule with a column that varies is taken.
 _CLASS_RULES = (
@@ -24,6 +25,7 @@ _NOT_A_CLASS = (
     r"sex|view|side|split|set|fold|.*(date|year|locality|country|notes?|comments?|url|link|by"
     r"|latitude|longitude|licen[cs]e|format|width|height)|photographer|collector"
 )
+_NOT_A_MEASURE = r"lat|lon|long|fold|split|index|.*(latitude|longitude|year|date)"
 _MOST_IMAGES_OF_A_SPECIMEN = 30
 
 
@@ -57,6 +59,20 @@ def propose_specimen(
         ):
             return name
     return next(iter(_headed(table_columns, "|".join(_SPECIMEN_RULES[:2]))), None)
+
+
+def propose_measures(metadata: pd.DataFrame, labels: Sequence[str | None]) -> tuple[str, ...]:
+    """The columns of numbers, but for labels, ids, row numbers, places and dates."""
+    unfit = {*labels, *_headed(list(metadata), "|".join([_NOT_A_MEASURE, *_SPECIMEN_RULES]))}
+
+    def is_counter(cells: pd.Series) -> bool:
+        return bool(cells.str.isdecimal().all() and (cells.astype(float).diff()[1:] == 1).all())
+
+    return tuple(
+        name
+        for name, cells in metadata.items()
+        if name not in unfit and is_numeric(cells) and not is_counter(cells)
+    )
 
 
 def _headed(names: Sequence[str], pattern: str) -> list[str]:

@@ -180,7 +180,7 @@ def write_report(
 
 
 def _unmatched_rows(mapping: Mapping) -> Iterator[UnmatchedRow]:
-    if mapping.table is None:
+    if mapping.table is None or mapping.file_column is None:
         return
     used = set(mapping.lines.values())
     doubtful = {line for lines in mapping.ambiguous.values() for line in lines}
@@ -218,6 +218,8 @@ def _notes(
             "Each image is taken as its own specimen. If several show the same one, name a "
             "specimen column, or the scores will be too good."
         )
+    if measures := labelling.measure_columns:
+        yield f"There are no images. Each row is placed by: {some_of(measures, 30)}."
     if labelling.relations:
         sources = (
             f"{r.name} ({count(len(r.groups), 'group') if r.groups else f'same {r.column}'})"

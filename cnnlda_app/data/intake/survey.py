@@ -1,5 +1,6 @@
 """Everything that an import was given, read once so that any mapping of it is quick to try."""
 
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from cnnlda_app.data.intake.sheets import Sheet, read_sheets
 from cnnlda_app.data.intake.sources import Entry, Listing, file_entry, list_sources
 from cnnlda_app.data.intake.tables import Table, darwin_core, find_table, stacked
 from cnnlda_app.data.labels import spelling_key
+from cnnlda_app.data.numbers import is_numeric
 from cnnlda_app.errors import UserError
 
 _MOST_TABLES = 500
@@ -35,6 +37,7 @@ class Survey:
 
     Attributes:
         file_columns: For each of them, its columns that name images, the best fit first.
+        is_of_numbers: There are no images, and each row of the one table stands in for one.
         faults: By file, why it could not be read as a table.
     """
 
@@ -45,6 +48,7 @@ class Survey:
     tables: dict[str, Table]
     file_columns: dict[str, dict[str, Fit]]
     faults: dict[str, str]
+    is_of_numbers: bool = False
 
 
 def survey(
@@ -54,6 +58,8 @@ def survey(
     listing, like = list_sources(sources), target.metadata if target else pd.DataFrame()
     if target and listing.tables and not listing.images:
         listing.images = target.entries()  # a table alone corrects the stored images' labels
+    if not (target or listing.images) and (labels or listing.tables):
+        return _survey_numbers(listing, file_entry(labels) if labels else None)
     if not listing.images:
         example = "".join(f" {s.file} is {s.reason}." for s in listing.skipped[:1])
         raise UserError(f"There are no images among these files.{example}")
@@ -98,6 +104,22 @@ def survey(
     named = {table.name: table for table in fitting}
     file_columns = {table.name: columns[table] for table in fitting}
     return Survey(listing, matcher, from_names, sheets, named, file_columns, faults)
+
+
+def _survey_numbers(listing: Listing, given: Entry | None) -> Survey:
+    sheets = [
+        sheet
+        for entry in ([given] if given else listing.tables[:_MOST_TABLES])
+        for sheet in read_sheets(entry)
+        if sheet.rows
+    ]
+    tables = [find_table(sheet, lambda _: False) for sheet in sheets]
+    table = max(tables, key=lambda table: table.cells.size, default=None)
+    if table is None or not any(is_numeric(cells) for _, cells in table.cells.items()):
+        raise UserError("There are no images among these files, and no table of numbers.")
+    listing.images = [Entry(f"line {line}", 0, io.BytesIO) for line in table.cells.index]
+    no_names = pd.DataFrame(index=range(len(table.cells)))
+    return Survey(listing, Matcher([]), no_names, sheets, {table.name: table}, {}, {}, True)
 
 
 def _file_columns(table: Table, matcher: Matcher, least_by_number: float) -> dict[str, Fit]:

@@ -159,7 +159,8 @@ def _first_choice(runs: list[RunRecord], job_id: str | None) -> list[str]:
             return []
         made = read_results(services.home(), job_id)
         runs = [run for run in runs if run.id in made]
-    leaders = list({run.sample_id: run for run in reversed(runs)}.values())
+    leaders = list({(run.sample_id, run.spec.method): run for run in reversed(runs)}.values())
+    leaders.sort(key=lambda run: run.created)
     if job_id and len(leaders) > 1:
         return [run.id for run in leaders[:4]]
     return [run.id for run in _distinct(runs) if run.sample_id == runs[0].sample_id][:_FIRST_CHOSEN]

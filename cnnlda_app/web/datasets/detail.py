@@ -7,9 +7,11 @@ import dash_mantine_components as dmc
 from dash import Input, Output, State, callback, ctx, dcc, html, no_update
 from dash.development.base_component import Component
 
-from cnnlda_app.catalogue import BUILTIN_DATASETS
+from cnnlda_app.catalogue import BUILTIN_DATASETS, COLUMNS
 from cnnlda_app.errors import UserError
 from cnnlda_app.pipeline.importing import read_reports
+from cnnlda_app.pipeline.inputs import AS_GIVEN
+from cnnlda_app.spec import RunSpec
 from cnnlda_app.store import edits
 from cnnlda_app.store.datasets import Dataset, load_dataset
 from cnnlda_app.web import services
@@ -19,6 +21,7 @@ from cnnlda_app.web.datasets.classes import class_tiles
 from cnnlda_app.web.datasets.editor import image_editor
 from cnnlda_app.web.datasets.labelling import labelling_form
 from cnnlda_app.web.datasets.report import report_view
+from cnnlda_app.web.fields import submit
 from cnnlda_app.web.photos import photo_address
 from cnnlda_app.web.widgets import panel, problem
 
@@ -36,7 +39,10 @@ def dataset_detail(view: View, dataset: Dataset) -> list[Any]:
     add = dcc.Link(button("Add images", tabIndex=-1), link("datasets", into=record.id))
     actions = [
         dcc.Link(dmc.Button("Analyse", tabIndex=-1), link("explore", dataset=record.name)),
-        None if dataset.is_builtin else add,
+        None if dataset.is_builtin or record.labelling.measure_columns else add,
+        button("Compare kernel projections", id="project")
+        if record.labelling.measure_columns
+        else None,
         button(naming, id="open-naming"),
         button("Delete", id="open-deletion"),
     ]
@@ -157,3 +163,18 @@ def _act(saves: int | None, deletions: int | None, name: str, dataset_id: str) -
     except UserError as error:
         return no_update, problem(error)
     return link("datasets", dataset=dataset_id), None
+
+
+@callback(
+    Output(GO_TO, "data", allow_duplicate=True),
+    Input("project", "n_clicks"),
+    State(state("dataset"), "data"),
+    prevent_initial_call=True,
+)
+def _project(clicks: int | None, dataset_id: str) -> Any:
+    if not clicks:
+        return no_update
+    spec = RunSpec(dataset=load_dataset(services.home(), dataset_id).record.name, network=COLUMNS)
+    methods = ["as-is", "kfda", "kpca", "skpca"]
+    job = submit(services.jobs(), spec, networks=[COLUMNS], layers=[AS_GIVEN], methods=methods)
+    return link(job.page, job=job.id)

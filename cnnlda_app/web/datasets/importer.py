@@ -66,6 +66,14 @@ def importer(view: View, into: Dataset | None) -> list[Any]:
             label="Specimen column",
             description="A specimen's images are never split between training and test.",
         ),
+        dmc.MultiSelect(
+            id="import-measures",
+            label="Columns of numbers",
+            data=[],
+            value=[],
+            searchable=True,
+            display="none",
+        ),
         relations.relations_editor(),
         html.Div(id="import-refusal"),
         dmc.Group(
@@ -191,6 +199,7 @@ def _take_server_path(path: str, upload_id: str) -> Any:
     output={
         "menus": [Output(each, "data") for each in _IDS],
         "values": [Output(each, "value") for each in _IDS],
+        "measures": [Output("import-measures", part) for part in ("data", "value", "display")],
         "relations": Output(relations.OFFERED, "data"),
         "questions": Output("import-questions", "children"),
         "name": Output("import-name", "value"),
@@ -223,6 +232,7 @@ def _propose(
         "menus": [no_update] * len(_IDS),
         "values": [no_update] * len(_IDS),
         "upload": upload_id,
+        "measures": [no_update] * 3,
     }
     try:
         survey, into = _context(upload_id, into_id)
@@ -249,6 +259,11 @@ def _propose(
         "relations": relations.offer(labelling.relations, list(columns), classes),
         "questions": _questions(survey, mapping),
         "name": name or _proposed_name(upload),
+        "measures": [
+            options(list(mapping.metadata)),
+            list(labelling.measure_columns),
+            "block" if survey.is_of_numbers else "none",
+        ],
         "hidden": False,
         "problem": None,
     }
@@ -261,6 +276,7 @@ def _propose(
     Output("import", "disabled"),
     [Input(each, "value") for each in _IDS],
     [Input(field, "value") for field in relations.FIELDS],
+    Input("import-measures", "value"),
     Input({"match": ALL}, "value"),
     Input(relations.OFFERED, "data"),
     State(UPLOAD_ID, "data"),
@@ -268,7 +284,7 @@ def _propose(
     prevent_initial_call=True,
 )
 def _preview(*arguments: Any) -> Any:
-    *values, names, sources, texts, lines, offered, upload_id, into_id = arguments
+    *values, names, sources, texts, measures, lines, offered, upload_id, into_id = arguments
     if offered is None:
         return no_update
     files = [question["id"]["match"] for question in ctx.inputs_list[-2]]
@@ -277,6 +293,7 @@ def _preview(*arguments: Any) -> Any:
         survey, into = _context(upload_id, into_id)
         choices = Choices.checked(
             **dict(zip(_FIELDS, values, strict=True)),
+            measure_columns=measures,
             relations=relations.read_relations(names, sources, texts),
             matches={file: line for file, line in zip(files, lines, strict=True) if line},
         )

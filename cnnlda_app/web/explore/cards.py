@@ -43,7 +43,8 @@ def _cards(scores: Scores, near: str, far: str) -> list[Component]:
         _card(
             "Accuracy",
             scores.accuracy,
-            f"balanced {figure(scores.balanced_accuracy)}",
+            f"balanced {figure(scores.balanced_accuracy)}"
+            + f", SVM {figure(scores.svm_accuracy)}" * (scores.svm_accuracy is not None),
             "The share of held-out images put in their own class. Higher is better.",
         ),
         _card(

@@ -7,7 +7,7 @@ import dash_mantine_components as dmc
 from dash import ALL, Input, Output, State, callback, ctx, no_update
 from dash.development.base_component import Component
 
-from cnnlda_app.catalogue import NETWORKS, TIMM_PREFIX
+from cnnlda_app.catalogue import COLUMNS, NETWORKS, TIMM_PREFIX
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Architecture, short_name
 from cnnlda_app.spec import RunSpec
@@ -115,3 +115,19 @@ def _run(clicks: int | None, _values: list[Any], layers: list[str]) -> Any:
         return no_update, problem(error)
     job = fields.submit(services.jobs(), spec, networks=[spec.network], layers=layers, each=each)
     return link(job.page, job=job.id), None
+
+
+@callback(
+    Output(option("network"), "value"),
+    Input(option("method"), "value"),
+    Input(option("dataset"), "value"),
+    State(option("network"), "value"),
+)
+def _suit_network(method: str, dataset: str, network: str) -> Any:
+    if fields.is_of_numbers(dataset):
+        suited = COLUMNS
+    elif method == "triplet" and ctx.triggered_id == option("method"):
+        suited = "pixels"
+    else:
+        suited = next(iter(NETWORKS)) if network == COLUMNS else network
+    return no_update if suited == network else suited

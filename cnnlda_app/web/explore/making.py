@@ -6,10 +6,11 @@ import dash_mantine_components as dmc
 from dash import html
 from dash.development.base_component import Component
 
+from cnnlda_app.figures.search import search_plot
 from cnnlda_app.store.runs import Run, Setting
 from cnnlda_app.text import figure
 from cnnlda_app.web.photos import input_address
-from cnnlda_app.web.widgets import panel
+from cnnlda_app.web.widgets import graph, panel
 
 _SHOWN_INPUTS = 48
 
@@ -40,19 +41,22 @@ def choices_tab(run: Run) -> Component:
     contenders = [setting for setting in record.search if setting.log_loss is not None]
     why = record.reason or "There was nothing to choose between."
     panels = [panel("What was chosen, and why", why, _table(contenders, record.setting))]
+    if len(record.search) > 1:
+        plot = graph("search", 300, search_plot(record))
+        panels.append(panel("The search", "Out-of-fold accuracy, on the chosen layer.", plot))
     if record.screening:
-        first = "Layers were first tried on a sample of the training images, and the best went on."
+        first = "Layers were first tried on a sample of the training images, or with LDA."
         panels.append(panel("The first round", first, _table(record.screening, None)))
     return html.Div(panels, className="side-by-side")
 
 
 def _table(settings: Sequence[Setting], chosen: Setting | None) -> Component:
-    head = ["Layer", "Pooling", "Shrinkage", "Log loss", "Accuracy"]
+    head = ["Layer", "Pooling", "Parameters", "Log loss", "Accuracy"]
     body = [
         [
             "✓ " * (each == chosen) + each.layer + ", mirrored" * each.mirrored,
             each.pooling,
-            f"{each.shrinkage:.2g}",
+            each.parameters,
             figure(each.log_loss),
             f"{figure(each.accuracy)} ± {figure(each.standard_error)}",
         ]

@@ -9,7 +9,6 @@ import pandas as pd
 from dash import dcc, html
 from dash.development.base_component import Component
 
-from cnnlda_app.catalogue import METHODS
 from cnnlda_app.data.relations import Kinship
 from cnnlda_app.figures.scatter_matrix import pair_distances
 from cnnlda_app.store.runs import Run, load_run
@@ -53,7 +52,7 @@ def _paged(items: Any, page: int, size: int = _PAGE) -> tuple[Any, int]:
 
 
 def _apart(run: Run, distance: float) -> str:
-    return f"{distance:.1f} {METHODS[run.record.spec.method].unit} apart"
+    return f"{distance:.1f} {run.record.unit} apart"
 
 
 def _images(run: Run, focus: Focus, page: int) -> Sheet:

@@ -1,0 +1,52 @@
+"""Tables of numbers as data: measurements, or an embedding that was made elsewhere."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from cnnlda_app.errors import UserError
+
+_MISSING = ("", "na", "n/a", "nan", "null", "-", "?")
+_GLYPH_BARS, _GLYPH_SIZE = 32, (32, 64)
+
+
+def as_numbers(cells: pd.Series) -> pd.Series:
+    """NaN where a cell is not a number. A column may use a decimal comma throughout."""
+    cells = cells.str.replace("−", "-").str.replace(r"\s", "", regex=True)
+    with_comma = cells[cells.str.contains(",", regex=False)]
+    if len(with_comma) and not cells.str.contains(".", regex=False).any():
+        if with_comma.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
+            raise UserError(
+                f"In “{cells.name}”, {with_comma.iloc[0]} could have a decimal comma or a "
+                "thousands comma. Save the table with decimal points and no separators."
+            )
+        cells = cells.str.replace(",", ".")
+    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+    return numbers.where(np.isfinite(numbers))
+
+
+def is_numeric(cells: pd.Series) -> bool:
+    """Whether nearly all filled cells are numbers, and not all the same."""
+    filled = cells[~cells.str.lower().isin(_MISSING)]
+    return bool(
+        filled.nunique() > 1
+        and filled.str.fullmatch(r"[-+−]?[\d\s.,]*\d\.?([eE][-+]?\d+)?").mean() >= 0.9
+    )
+
+
+def glyphs(values: np.ndarray) -> Iterator[np.ndarray]:
+    """A small bar chart of each row, to stand in for its photograph."""
+    shown = values[:, :_GLYPH_BARS]
+    heights = (shown - shown.min(axis=0)) / np.maximum(np.ptp(shown, axis=0), 1e-300)
+    bar_at = np.arange(_GLYPH_SIZE[1]) * shown.shape[1] // _GLYPH_SIZE[1]
+    levels = np.linspace(1, 0, _GLYPH_SIZE[0])[:, None]
+    return (
+        np.where(levels <= row[bar_at], 110, 238).astype(np.uint8)[..., None] for row in heights
+    )
+
+
+def content_ids(values: np.ndarray) -> list[str]:
+    """Rows with the same numbers are duplicates."""
+    return [hashlib.sha256(row.tobytes()).hexdigest()[:32] for row in values + 0.0]

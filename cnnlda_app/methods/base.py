@@ -1,0 +1,149 @@
+"""What all methods share: labels in, an embedding and its centroids out, and a stored form."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from cnnlda_app.centroids import class_means, log_scores, pooled_sd
+from cnnlda_app.methods.validation import Validation
+
+State = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """A method's parameters, with their out-of-fold scores if they were cross-validated."""
+
+    shrinkage: float | None = None
+    delta: float | None = None
+    dimensions: int | None = None
+    accuracy: float | None = None
+    standard_error: float | None = None
+    log_loss: float | None = None
+
+
+class Embedding(
+    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator, ABC
+):
+    """A map from features to coordinates, which classifies by the nearest centroid.
+
+    Attributes:
+        state_: The arrays from which `projection` makes the map again.
+        centroids_: (K, axes) the mean coordinates of each class. There may be no axes.
+        priors_: (K,) each class's share of the training rows.
+        spread_: The within-class SD by which distances are divided to classify.
+        trials_: What cross-validation compared, of which `chosen_` was taken.
+        validation_: Out-of-fold coordinates, where the method has them.
+        embedding_: The training rows' coordinates, where they differ from their transform.
+        temperature_: The factor on log posteriors that calibrates them, if it is known.
+        remark_: What a reader of the result should know of how it was fitted.
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit to features X (n, p). Rows that share a group, such as a specimen, share a fold."""
+        features, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("An embedding needs at least two classes, but got one class.")
+        groups = np.arange(len(labels)) if groups is None else np.asarray(groups)
+        check_consistent_length(labels, groups)
+
+        self.priors_ = np.bincount(labels) / len(labels)
+        self.state_: dict[str, np.ndarray] = {}
+        self.spread_, self.chosen_ = 1.0, Trial()
+        self.trials_: list[Trial] = []
+        self.validation_: Validation | None = None
+        self.embedding_: np.ndarray | None = None
+        self.temperature_: float | None = None
+        self.remark_: str | None = None
+        self._fit(features, labels, groups)
+        self._n_features_out = self.centroids_.shape[1]
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The coordinates (n, axes) of features X (n, p)."""
+        return self._coordinates(X)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class that minimises ½‖x - μ‖² - log π, in units of `spread_`."""
+        scores = self.log_scores(self._coordinates(X))
+        return self.classes_[scores.argmax(axis=1)]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The posterior (n, K) of each class, calibrated out of fold where there were folds."""
+        scores = self.log_scores(self._coordinates(X))
+        return softmax((self.temperature_ or 1) * scores, axis=1)
+
+    def log_scores(self, coordinates: np.ndarray) -> np.ndarray:
+        """(n, K) log posteriors of coordinates, up to a constant and before calibration."""
+        return log_scores(coordinates / self.spread_, self.centroids_ / self.spread_, self.priors_)
+
+    @classmethod
+    def projection(cls, state: State) -> Callable[[np.ndarray], np.ndarray]:
+        """The map from features to coordinates that a `state_` stands for. This one is linear."""
+
+        def project(features: np.ndarray) -> np.ndarray:
+            mean, scalings = (state[name].astype(features.dtype) for name in ("mean", "scalings"))
+            return in_blocks(lambda block: (block - mean) @ scalings, features, features.shape[1])
+
+        return project
+
+    @abstractmethod
+    def _fit(self, features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> None:
+        """Set `state_` and `centroids_`, given labels from 0 to K - 1."""
+
+    def _centre_on(self, coordinates: np.ndarray, labels: np.ndarray) -> None:
+        self.centroids_: np.ndarray = class_means(coordinates, labels)
+        self.spread_ = classifying_spread(coordinates, labels)
+
+    def _adopt(self, last_step: "Embedding") -> None:
+        """Take on the result of another embedding, fitted to features that this one made."""
+        self.centroids_, self.validation_ = last_step.centroids_, last_step.validation_
+        self.temperature_ = last_step.temperature_
+
+    def _coordinates(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        features = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
+        return self._project(features).astype(float)
+
+    def _project(self, features: np.ndarray) -> np.ndarray:
+        return self.projection(self.state_)(features)
+
+
+class AsIs(Embedding):
+    """The features themselves, so that an embedding made elsewhere can be scored."""
+
+    @classmethod
+    def projection(cls, state: State) -> Callable[[np.ndarray], np.ndarray]:
+        """No change."""
+        return np.array
+
+    def _fit(self, features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> None:
+        self._centre_on(features.astype(float), labels)
+
+
+def classifying_spread(coordinates: np.ndarray, labels: np.ndarray) -> float:
+    """The pooled within-class SD, kept above zero."""
+    return max(pooled_sd(coordinates, labels) or 0, 1e-6 * np.abs(coordinates).max(initial=0)) or 1
+
+
+def in_blocks(
+    function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, width: int
+) -> np.ndarray:
+    """Apply a function to a few rows at a time, given how many values it makes of each."""
+    blocks = np.array_split(rows, min(len(rows), 1 + len(rows) * width // 2**21))
+    return np.concatenate([function(block) for block in blocks])

@@ -1,0 +1,189 @@
+"""The other methods against direct solutions, and one contract for the whole catalogue."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import pytest
+import scipy.linalg
+import torch
+from numpy.testing import assert_allclose
+from PIL import Image
+from scipy.signal import convolve2d
+from scipy.spatial.distance import pdist
+from skimage.feature import hog, local_binary_pattern
+from sklearn.decomposition import PCA, KernelPCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import cnnlda_app
+from cnnlda_app import KFDA, KPCA, PCALDA, SKPCA, TripletNetwork
+from cnnlda_app.catalogue import METHODS
+from cnnlda_app.errors import CancelledError, UserError
+from cnnlda_app.features import descriptors
+from cnnlda_app.figures.search import search_plot
+from tests.support import blobs, imported
+from tests.test_lda import DEVICES
+
+FEATURES, LABELS = blobs(120, 6, classes=3, separation=1.5)
+TRAIN, NEW, Y = FEATURES[:80], FEATURES[80:], LABELS[:80]
+K, K_NEW, H = rbf_kernel(TRAIN, gamma=0.05), rbf_kernel(NEW, TRAIN, gamma=0.05), np.eye(80) - 1 / 80
+
+
+@parametrize_with_checks([PCALDA(), KPCA(0.5, 8), SKPCA(0.5, 8), KFDA(0.5)])
+def test_are_scikit_learn_estimators(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_kpca_is_scikit_learns_and_the_dense_solution(device):
+    ours = pdist(KPCA(0.05, 4, device=device).fit(TRAIN, Y).transform(NEW))
+    assert_allclose(
+        ours, pdist(KernelPCA(4, kernel="rbf", gamma=0.05).fit(TRAIN).transform(NEW)), 1e-6
+    )
+    values, vectors = np.linalg.eigh(H @ K @ H)
+    assert_allclose(ours, pdist(K_NEW @ (vectors[:, -4:] / np.sqrt(values[-4:]))), 1e-6)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_skpca_solves_the_slides_eigenproblem(device):
+    link = (Y[:, None] == Y) * K
+    betas = scipy.linalg.eigh(K @ H @ link @ H @ K, K)[1][:, -4:]
+    assert_allclose(
+        pdist(SKPCA(0.05, 4, device=device).fit(TRAIN, Y).transform(NEW)),
+        pdist(K_NEW @ betas),
+        1e-6,
+    )
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_kfda_solves_fishers_eigenproblem_up_to_its_unit(device):
+    same = (Y[:, None] == Y) / np.bincount(Y)[Y]
+    between, within = K @ (same - 1 / 80) @ K, K @ (np.eye(80) - same) @ K
+    ridge = np.trace((np.eye(80) - same) @ K) / 80  # shrinkage 0.5 adds the mean eigenvalue
+    alphas = scipy.linalg.eigh(between, within + ridge * K)[1][:, -2:]
+    ratios = pdist(KFDA(0.05, 0.5, device=device).fit(TRAIN, Y).transform(NEW)) / pdist(
+        K_NEW @ alphas
+    )
+    assert_allclose(ratios, ratios[0], 1e-5)
+
+
+@pytest.mark.parametrize("method", [KPCA, SKPCA, KFDA])
+def test_landmarks_approximate_the_kernel_and_say_so(method):
+    features, labels = blobs(900, 3, classes=3, separation=3)
+    exact, rough = (method(0.1, landmarks=m).fit(features, labels) for m in (900, 150))
+    assert (exact.remark_, "Nyström" in rough.remark_) == (None, True)
+    assert (
+        np.corrcoef(*(pdist(model.transform(features[:99])) for model in (exact, rough)))[0, 1]
+        > 0.97
+    )
+
+
+@pytest.mark.parametrize("p", [20, 300])
+def test_pca_lda_is_scikit_learns_pipeline(p):
+    features, labels = blobs(100, p, separation=0.5)
+    theirs = make_pipeline(PCA(10, svd_solver="full"), LinearDiscriminantAnalysis()).fit(
+        features, labels
+    )
+    ours = PCALDA(10, calibrate=False).fit(features, labels)
+    assert_allclose(pdist(ours.transform(features)), pdist(theirs.transform(features)), 1e-6)
+
+
+@pytest.mark.parametrize("method", ["kpca", "skpca", "kfda", "lda"])
+def test_only_kernels_separate_the_rings(method):
+    accuracy = cnnlda_app.run("three-rings", method=method, layer="as-given").scores.accuracy
+    assert accuracy < 0.6 if method == "lda" else accuracy >= 0.98
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_scores_and_places_new_images_from_its_stored_form(
+    moths, tmp_path, monkeypatch, method
+):
+    monkeypatch.setitem(TripletNetwork.__init__.__kwdefaults__, "steps", 60)
+    run = cnnlda_app.run("moths", network="pixels", pooling="8x8", method=method)
+    assert run.scores.accuracy > 0.7
+    assert (run.scores.svm_accuracy is None) == (method == "lda")
+    assert any("not in within-class SDs" in note for note in run.record.notes) == (
+        "SD" not in run.record.unit
+    )
+    assert go.Figure(search_plot(run.record)).data
+
+    ids = run.points.query("split == 'test'").index
+    for image_id, image in zip(ids, moths.pixels(ids), strict=True):
+        Image.fromarray(image).save(tmp_path / f"{image_id}.png")
+    answers = cnnlda_app.identify(run, [tmp_path / f"{image_id}.png" for image_id in ids])
+    assert_allclose([answer.coordinates for answer in answers], run.coordinates.loc[ids], atol=0.01)
+
+
+def test_lda_chooses_the_layer_for_a_slower_method(moths):
+    record = cnnlda_app.run("moths", method="kfda", mirror=False).record
+    assert record.layer == cnnlda_app.run("moths", mirror=False).record.layer
+    assert record.setting.delta
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_triplet_training_starts_from_pixels_and_can_be_cancelled(moths, device):
+    def cancel(stage, done=0, total=0):
+        if "triplet" in stage and done == 5:
+            raise CancelledError
+
+    assert cnnlda_app.RunSpec(dataset="moths", method="triplet").network == "pixels"
+    with pytest.raises(CancelledError):
+        cnnlda_app.run("moths", method="triplet", device=device, progress=cancel)
+
+
+GREY = np.random.default_rng(0).integers(256, size=(36, 50), dtype=np.uint8)
+GREY_BATCH = torch.tensor(GREY / 255, dtype=torch.float32)[None, None]
+
+
+def test_hog_is_scikit_images():
+    expected = hog(GREY / 255, 6, (8, 8), (2, 2), feature_vector=False)
+    assert_allclose(
+        descriptors.Hog(6, 8)(GREY_BATCH)[0].permute(1, 2, 0), expected.reshape(3, 5, 24), atol=0.03
+    )
+
+
+def test_lbp_counts_the_patterns_of_each_block():
+    block = local_binary_pattern(GREY, 8, 2, "nri_uniform")[10:20, 30:40].astype(int)
+    assert_allclose(
+        descriptors.Lbp(2, 10)(GREY_BATCH)[0, :, 1, 3],
+        np.bincount(block.ravel(), minlength=59) / 100,
+        1e-5,
+    )
+
+
+def test_bif_equals_direct_convolution():
+    responses = [
+        convolve2d(
+            np.pad(GREY / 255, size // 2, "edge"), descriptors._gabor(size, np.pi / 4, 0.3), "valid"
+        )
+        for size in (19, 21)
+    ]
+    expected = np.abs(responses).max(axis=0)[8:16, 16:24].std()
+    assert descriptors.Bif(0.3, 15, 29)(GREY_BATCH)[0, 5, 1, 2].item() == pytest.approx(
+        expected, rel=1e-3
+    )
+
+
+@pytest.mark.parametrize(("network", "settings"), [("hog", 18), ("lbp", 18), ("bif", 20)])
+def test_a_descriptors_settings_are_searched(network, settings, moths):
+    record = cnnlda_app.run("moths", network=network).record
+    assert len({each.layer for each in record.search}) == settings
+
+
+def test_a_table_of_numbers_is_scored_as_it_is_or_reduced(tmp_path):
+    table = pd.DataFrame(FEATURES.round(4), columns=list("abcdef")).assign(
+        species=LABELS, latitude=LABELS + 0.5
+    )
+    table.loc[3, "c"] = np.nan
+    table.to_csv(tmp_path / "wings.csv", sep=";", decimal=",")
+    report, _ = imported(tmp_path / "wings.csv")
+    assert (report.images, report.skipped[0].file) == (119, "line 5")
+    assert_allclose(
+        cnnlda_app.run("mine", method="as-is").coordinates, np.delete(FEATURES, 3, 0), atol=1e-4
+    )
+    assert cnnlda_app.run("mine").scores.accuracy > 0.8
+    (tmp_path / "odd.csv").write_text("species;mass\na;1,234\nb;2,500")
+    with pytest.raises(UserError, match="decimal comma or a thousands"):
+        imported(tmp_path / "odd.csv", "odd")
