@@ -14,6 +14,7 @@ import pandas as pd
 from benchmarks.datasets import development_sets
 from cnnlda_app import RunSpec, ShrinkageLDA
 from cnnlda_app.centroids import log_scores
+from cnnlda_app.data.splits import draw_folds
 from cnnlda_app.features.extraction import as_float32
 from cnnlda_app.features.pooling import coarsen
 from cnnlda_app.pipeline.plan import Plan, make_plan
@@ -49,14 +50,21 @@ def accuracy(plan: Plan, poolings: Poolings) -> float:
 
 
 def fewer_axes(plan: Plan, maps: np.ndarray) -> float:
-    """Accuracy on the leading two thirds of the axes that replicate."""
-    train = plan.sample.train
-    fit = ShrinkageLDA().fit(maps.reshape(len(maps), -1), train["class"], train["group"])
-    folds, kept = fit.validation_, slice(2 * fit.centroids_.shape[1] // 3)
-    scores = log_scores(folds.coordinates[:, kept], folds.centroids[:, kept], fit.priors_)
-    return float(
-        np.mean(fit.classes_[scores.argmax(axis=1)] == train["class"].to_numpy()[folds.rows])
-    )
+    """Accuracy on the leading two thirds of the axes that replicate, less that on all of them."""
+    train, features, gains = plan.sample.train, maps.reshape(len(maps), -1), []
+    labels, groups = train["class"].to_numpy(), train["group"].to_numpy()
+    folds = draw_folds(pd.factorize(labels)[0], groups, count=4, seed=0)
+    for out in (folds == fold for fold in range(4)):
+        fit = ShrinkageLDA().fit(features[~out], labels[~out], groups[~out])
+        kept = slice(2 * fit.centroids_.shape[1] // 3)
+        scores = log_scores(
+            fit.transform(features[out])[:, kept], fit.centroids_[:, kept], fit.priors_
+        )
+        gains.append(
+            np.mean(fit.classes_[scores.argmax(axis=1)] == labels[out])
+            - fit.score(features[out], labels[out])
+        )
+    return float(np.mean(gains))
 
 
 def standardised(maps: np.ndarray) -> np.ndarray:
@@ -113,9 +121,7 @@ def variations(home: Home, dataset: str) -> dict[str, float]:
         "with a copy shifted by 2 pixels": float(
             np.mean([shifted(a, b) for a, b in zip(plain, moved, strict=True)])
         ),
-        "two thirds of the axes": float(
-            np.mean([max(fewer_axes(plan, f) for f in each) for each in plain])
-        ),
+        "change with two thirds of the axes": fewer_axes(plan, plain[1][0]),
         "best single layer": max(accuracy(plan, each) for each in plain),
         "three layers joined": accuracy(plan, joined),
     }
@@ -127,4 +133,4 @@ if __name__ == "__main__":
         results = {}
         for name in development_sets(Home.open()):
             results[name] = variations(Home.open(), name)
-        print(pd.DataFrame(results).round(3))
+        print(pd.DataFrame(results).round(3).to_string())

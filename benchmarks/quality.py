@@ -60,7 +60,7 @@ def compare(home: Home, name: str) -> str:
         plain[layer.name] = np.concatenate(hits).mean()
     best = max(plain, key=plain.__getitem__)
     chosen = sorted({run.record.layer.name for run in runs})
-    return f"{name}: cnnlda {ours:.3f} {chosen}, plain {plain[best]:.3f} ({best})"
+    return f"{name}: cnnlda {ours:.4f} {chosen}, plain {plain[best]:.4f} ({best})"
 
 
 def top_run(dataset: str, **options: object) -> pd.Series:

@@ -51,6 +51,7 @@ class RunSpec(Record):
     class_columns: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
+    shuffle: bool = False
     split_column: str | None = None
     test_fraction: Annotated[float, Field(gt=0, lt=1)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -101,6 +102,7 @@ class RunSpec(Record):
         """The dataset, with any class columns and subset that the run chose."""
         parts = [f"by {' and '.join(self.class_columns)}"] * bool(self.class_columns)
         parts += [*self.only, *(f"not {condition}" for condition in self.without)]
+        parts += ["labels shuffled"] * self.shuffle
         return self.dataset + f" ({', '.join(parts)})" * bool(parts)
 
     @property

@@ -57,7 +57,7 @@ def moth_collection(specimens=12, hues=HUES, seed=0):
 
 
 def store(home, collection, name="moths"):
-    return create_dataset(home, name, collection, dataset_id=name)
+    return create_dataset(home, name, collection, dataset_id=name.replace(" ", "-"))
 
 
 def write_images(folder, names, seed=0):

@@ -31,7 +31,7 @@ def test_the_map_shows_each_held_out_image_at_its_place(runs):
 def test_the_heatmap_labels_its_cells_and_marks_related_pairs(runs, by_cluster):
     cells, marks = go.Figure(centroid_heatmap(runs[0], by_cluster=by_cluster)).data
     assert np.allclose(
-        cells.z, runs[0].centroid_distances.loc[list(cells.y), list(cells.x)], atol=0.01
+        cells.z, cnnlda_app.class_distances(runs[0]).loc[list(cells.y), list(cells.x)], atol=0.01
     )
     assert set(zip(marks.x, marks.y, strict=True)) == {("red", "rose"), ("rose", "red")}
 

@@ -148,3 +148,13 @@ def test_the_unit_holds_for_a_few_points_far_apart(separation):
         model = ShrinkageLDA().fit(features[:15], labels[:15])
         spreads.append(pooled_sd(model.transform(features[15:]), labels[15:]))
     assert np.median(spreads) == pytest.approx(1, abs=0.2)
+
+
+def test_folds_judge_small_classes_as_new_points_do():
+    features, labels = blobs(1320, 1000, classes=30, separation=0.3)
+    train = np.concatenate([np.flatnonzero(labels == k)[:4] for k in range(30)])
+    model = ShrinkageLDA().fit(features[train], labels[train])
+    fresh, folds = np.delete(model.predict(features) == labels, train).mean(), model.validation_
+    assert fresh - 0.3 < folds.accuracy < fresh + 0.05
+    placed = cdist(folds.coordinates, folds.centroids).argmin(axis=1) == labels[train][folds.rows]
+    assert placed.mean() < fresh + 0.1

@@ -44,9 +44,9 @@ def layers(dataset: str, **options: Any) -> list[Layer]:
     return describe_input(Home.open(), RunSpec.checked(dataset=dataset, **options))[1].blocks
 
 
-def load_run(run_id: str) -> Run:
-    """A stored run."""
-    return runs.load_run(Home.open(), run_id)
+def load_run(run: Run | str) -> Run:
+    """A stored run, by its id. A run stands for itself."""
+    return run if isinstance(run, Run) else runs.load_run(Home.open(), run)
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def identify(
             entries += [replace(entry, name=str(Path(given, entry.name))) for entry in found]
     if not entries:
         raise UserError("There are no images to identify.")
-    stored = load_run(run) if isinstance(run, str) else run
+    stored = load_run(run)
     with progress_bars(progress) as report:
         from cnnlda_app.pipeline.identifying import identify
 

@@ -6,8 +6,15 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import cnnlda_app
-from cnnlda_app.cli import datasets
-from cnnlda_app.cli.options import NETWORK_HELP, AsJson, DatasetName, NetworkName, with_run_options
+from cnnlda_app.cli import datasets, inference
+from cnnlda_app.cli.options import (
+    NETWORK_HELP,
+    AsJson,
+    DatasetName,
+    NetworkName,
+    RunId,
+    with_run_options,
+)
 from cnnlda_app.cli.printing import (
     print_identifications,
     print_json,
@@ -101,7 +108,7 @@ def sweep(
 
 @app.command()
 def identify(
-    run: Annotated[str, Argument(help="The id of a stored run.")],
+    run: RunId,
     images: Annotated[list[str], Argument(help="Image files, folders or zips.")],
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     as_json: AsJson = False,
@@ -126,3 +133,7 @@ def layers(
     else:
         rows = [(layer.name, layer.shape, f"{layer.features:,}") for layer in found]
         print_table(("Layer", "Channels × height × width", "Features"), rows)
+
+
+app.command()(inference.stats)
+app.command()(inference.export)

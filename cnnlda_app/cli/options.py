@@ -12,6 +12,7 @@ from cnnlda_app.catalogue import BUILTIN_DATASETS, METHODS, NETWORKS
 NETWORK_HELP = f"{', '.join(NETWORKS)} or timm/NAME. The first is the default."
 DatasetName = Annotated[str, Argument(help=f"An imported one, or {', '.join(BUILTIN_DATASETS)}.")]
 NetworkName = Annotated[str | None, Option(help=NETWORK_HELP)]
+RunId = Annotated[str, Argument(help="The id of a stored run.")]
 AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 
 # Fields of RunSpec, which holds their defaults and checks them.
@@ -24,6 +25,7 @@ _RUN_OPTIONS: dict[str, tuple[Any, str]] = {
         "COLUMN=VALUE: use only such images. Repeat it for more values or columns.",
     ),
     "without": (list[str], "COLUMN=VALUE: leave such images out."),
+    "shuffle": (bool, "Shuffle the labels among specimens, as a control."),
     "split_column": (str, "A column that says train or test. Else specimens are split at random."),
     "test_fraction": (float, "The share of each class's specimens to hold out (default 0.25)."),
     "seed": (int, "Seeds the split and the folds (default 0)."),

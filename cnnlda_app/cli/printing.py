@@ -98,7 +98,9 @@ def print_identifications(answers: Sequence["Identification"]) -> None:
         (
             answer.file,
             answer.class_name or "",
-            figure(next(iter(answer.probabilities.values()), None)),
+            figure(
+                None if answer.unlike_any_class else next(iter(answer.probabilities.values()), None)
+            ),
             answer.error or "unlike any class" * answer.unlike_any_class,
         )
         for answer in answers

@@ -1,5 +1,6 @@
 """The one decoder: any photograph to upright 8-bit sRGB pixels, at working size."""
 
+import base64
 import contextlib
 import hashlib
 import io
@@ -93,6 +94,11 @@ def encode(pixels: np.ndarray, longest_side: int) -> bytes:
     buffer = io.BytesIO()
     picture.save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()
+
+
+def as_address(pixels: np.ndarray, longest_side: int = WORKING_SIDE) -> str:
+    """A PNG that is its own address."""
+    return "data:image/png;base64," + base64.b64encode(encode(pixels, longest_side)).decode()
 
 
 def _working_size(image: Image.Image) -> tuple[int, int]:

@@ -9,9 +9,11 @@ _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|-"
 
 def as_csv(table: pd.DataFrame) -> bytes:
     """UTF-8, with an apostrophe before any text that a spreadsheet would take for a formula."""
-    safe = table.apply(
-        lambda cells: defuse(cells) if pd.api.types.is_string_dtype(cells) else cells
+    columns = (
+        cells.fillna("").pipe(defuse) if cells.dtype.kind == "O" else cells
+        for _, cells in table.items()
     )
+    safe = pd.concat(columns, axis=1) if len(table.columns) else table
     safe.columns = defuse(pd.Series(table.columns, dtype=str))
     return safe.to_csv(index=False, lineterminator="\n").encode()
 

@@ -59,7 +59,9 @@ def embedding_map(run: Run, view: MapView | None = None) -> style.Figure:
     placed = placed.sample(MOST_POINTS, random_state=0) if total > MOST_POINTS else placed
     is_deep = "z" in placed
 
-    traces, is_named = _coloured(placed, everything["value"])
+    traces, is_named = _coloured(
+        placed, everything["value"] if view.colour else pd.Series(run.record.palette)
+    )
     ringed = everything[everything.index.isin(view.ringed)]
     if len(ringed) < 20:  # a few may be pointed out even if they are not among those shown
         traces += [
@@ -82,9 +84,7 @@ def embedding_map(run: Run, view: MapView | None = None) -> style.Figure:
     unit = run.record.unit
     names = [f"Axis {min(number, run.scores.axes)}" for number in view.axes]
     titles = [f"{name} ({unit})" if view.turn is None else unit for name in names]
-    has_legend = (
-        is_named and len(traces) <= _MOST_IN_LEGEND + 1 and len(placed["value"].unique()) > 1
-    )
+    has_legend = "name" in traces[0] and 1 < placed["value"].nunique() <= _MOST_IN_LEGEND
     layout: dict[str, Any] = {
         "showlegend": has_legend,
         "uirevision": repr((run.id, view.axes)),

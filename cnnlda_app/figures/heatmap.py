@@ -1,6 +1,6 @@
 """The heatmap of distances between centroids (the paper's Figure 1)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -11,6 +11,7 @@ from scipy.spatial.distance import squareform
 
 from cnnlda_app.catalogue import SDS
 from cnnlda_app.figures import style
+from cnnlda_app.store.class_distances import CROSS_VALIDATED, class_distances, marked_names
 from cnnlda_app.store.runs import Run
 
 _MOST_TICKS = 60
@@ -18,13 +19,15 @@ _MARKED_SHARE = 0.2  # a relation that holds for more pairs than this would hide
 _NEAR_TO_FAR = [[0, "#17255a"], [0.3, "#3d64ad"], [0.62, "#a3c1e3"], [1, "#fbfaf4"]]
 
 
-def centroid_heatmap(run: Run, *, by_cluster: bool = True) -> style.Figure:
+def centroid_heatmap(
+    run: Run, *, by_cluster: bool = True, distance: str = CROSS_VALIDATED
+) -> style.Figure:
     """Dark is alike. Dots mark the pairs of each of the dataset's rarer relations."""
     if not run.scores.axes:
         return style.message(style.NO_AXES)
-    distances = run.centroid_distances
+    distances = class_distances(run, distance)
     names = cluster_order(distances) if by_cluster else style.in_natural_order(distances.index)
-    return _heatmap(run, names, colour_range([distances]))
+    return _heatmap(run, names, colour_range([distances]), distance=distance)
 
 
 def matching_heatmaps(runs: Sequence[Run]) -> list[style.Figure]:
@@ -36,7 +39,7 @@ def matching_heatmaps(runs: Sequence[Run]) -> list[style.Figure]:
     shared = reduce(pd.Index.intersection, (run.centroids.index for run in runs))
     if len(shared) < 2 or not usable:
         return [style.message("These runs share no distances.")] * len(runs)
-    tables = [run.centroid_distances.loc[shared, shared] for run in usable]
+    tables = [class_distances(run).loc[shared, shared] for run in usable]
     names = cluster_order(tables[0])
     in_sds = [table for run, table in zip(usable, tables, strict=True) if run.record.unit == SDS]
     scales = {
@@ -53,9 +56,13 @@ def matching_heatmaps(runs: Sequence[Run]) -> list[style.Figure]:
 
 
 def _heatmap(
-    run: Run, names: list[str], scale: dict[str, float], has_names: bool = True
+    run: Run,
+    names: list[str],
+    scale: dict[str, float],
+    has_names: bool = True,
+    distance: str = CROSS_VALIDATED,
 ) -> style.Figure:
-    distances = run.centroid_distances
+    distances = class_distances(run, distance)
     labels = np.array([style.plain(name) for name in names])
     cells = {
         "type": "heatmap",
@@ -68,7 +75,9 @@ def _heatmap(
         "hovertemplate": "%{y}<br>%{x}<br><b>%{z:.2f}</b> apart<extra></extra>",
     }
     return style.figure(
-        [cells, *_marks(run, names, labels)], **class_axes(names, has_names), showlegend=True
+        [cells, *_marks(run, names, labels)],
+        **class_axes(names, has_names, marked_names(run)),
+        showlegend=True,
     )
 
 
@@ -79,13 +88,15 @@ def cluster_order(distances: pd.DataFrame) -> list[str]:
     return distances.index[leaves_list(tree)].tolist()
 
 
-def class_axes(names: list[str], has_names: bool = True) -> dict[str, Any]:
+def class_axes(
+    names: list[str], has_names: bool = True, ticks_by_name: Mapping[str, str] | None = None
+) -> dict[str, Any]:
     """Both axes of a square table of classes, whose names never pass for numbers or dates."""
     ticks: dict[str, Any] = {
         "type": "category",
         "categoryarray": [style.plain(name) for name in names],
         "tickvals": [style.plain(name) for name in names],
-        "ticktext": [style.plain(name, 24) for name in names],
+        "ticktext": [style.plain((ticks_by_name or {}).get(name, name), 24) for name in names],
         "tickfont": {"size": 10 if len(names) <= 24 else 8.5},
         "ticks": "",
         "showticklabels": has_names and len(names) <= _MOST_TICKS,
@@ -124,7 +135,7 @@ def _marks(run: Run, names: list[str], labels: np.ndarray) -> list[dict[str, Any
     kinship = run.class_kinship(pd.Index(names))
     positions = np.arange(len(names))
     relation = kinship.between(positions[:, None], positions[None, :])
-    colours = style.relation_colours(kinship.names)
+    colours = style.relation_colours(run.record.all_relations)
     marks = []
     for code, name in list(enumerate(kinship.names))[1:-1]:
         rows, columns = np.nonzero(relation == code)

@@ -4,13 +4,14 @@ import pandas as pd
 
 from cnnlda_app.figures import style
 from cnnlda_app.figures.heatmap import class_axes, cluster_order
+from cnnlda_app.store.class_distances import class_distances
 from cnnlda_app.store.runs import Run
 
 
 def classification_matrix(run: Run) -> style.Figure:
     """Rows are the labels and columns the predictions. Cells are shares of their row."""
     judged = run.judged
-    names = cluster_order(run.centroid_distances) if run.scores.axes else list(run.record.classes)
+    names = cluster_order(class_distances(run)) if run.scores.axes else list(run.record.classes)
     counts = pd.crosstab(judged["class"], judged["predicted"]).reindex(
         names, columns=names, fill_value=0
     )

@@ -65,7 +65,7 @@ def scatter_matrix(runs: Sequence[Run], labels: Sequence[str], level: Level) -> 
     everything = pair_distances(runs, level)
     if not everything:
         return style.message(f"These runs share no pair of held-out {level}.")
-    colours = style.relation_colours(list(everything))
+    colours = style.relation_colours(runs[0].record.all_relations)
     # `other` is drawn first and the rarest relations last, on top.
     relations = {name: pairs for name, pairs in reversed(everything.items()) if len(pairs.first)}
     reach = np.max([np.quantile(r.distances, 0.999, axis=1) for r in relations.values()], axis=0)

@@ -4,9 +4,12 @@ import colorsys
 import html
 import re
 from collections.abc import Iterable, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
+
+from cnnlda_app.data.relations import OTHER, SAME_CLASS
 
 Figure = dict[str, Any]
 
@@ -19,10 +22,10 @@ _RELATION_COLOURS = ("#009e73", "#e69f00", "#0072b2", "#d55e00", "#56b4e9", "#c9
 _SVG_POINTS = 3000
 
 
-def relation_colours(names: Sequence[str]) -> dict[str, str]:
+def relation_colours(own_names: Sequence[str]) -> dict[str, str]:
     """By name, for `same_class`, then a dataset's own relations, then `other`."""
-    own = (_RELATION_COLOURS[n % len(_RELATION_COLOURS)] for n in range(len(names) - 2))
-    return dict(zip(names, (_SAME_CLASS_COLOUR, *own, MUTED), strict=True))
+    own = dict(zip(own_names, cycle(_RELATION_COLOURS), strict=False))
+    return {SAME_CLASS: _SAME_CLASS_COLOUR, **own, OTHER: MUTED}
 
 
 def category_colours(values: Iterable[str]) -> dict[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
 from cnnlda_app.centroids import class_means, log_scores, pooled_sd
@@ -27,6 +28,8 @@ class Validation:
         rows: (m,) the training images that were left out.
         coordinates: (m, axes) where they fell, scaled, and turned to match `centroids`.
         centroids: (K, axes) of the whole fit, scaled.
+        affinities: (m, K) their products with their own folds' centroids, over all axes:
+            choosing axes on these same folds would bias them.
         log_scores: (m, K) the log posterior of each class, up to a constant.
         accuracy: The share of them that went to their own class, with its `standard_error`.
     """
@@ -37,6 +40,7 @@ class Validation:
     rows: np.ndarray
     coordinates: np.ndarray
     centroids: np.ndarray
+    affinities: np.ndarray
     log_scores: np.ndarray
     accuracy: float
     standard_error: float
@@ -46,7 +50,9 @@ def cross_validate(
     problem: RidgeProblem, groups: np.ndarray, shrinkages: Sequence[float], *, seed: int
 ) -> list[Validation]:
     """One validation per shrinkage, or none where no class has a group to spare."""
-    count = max(FOLDS, len(groups) // FOLD_IMAGES)
+    # Small classes all lose a group to each fold. Else those that did would be handicapped.
+    usual = int(pd.Series(groups).groupby(problem.labels).nunique().median())
+    count = max(min(FOLDS, max(usual, 3)), len(groups) // FOLD_IMAGES if usual > FOLDS else 0)
     assigned = draw_folds(problem.labels, groups, count=count, seed=seed)
     numbers = np.unique(assigned[assigned >= 0])
     if not len(numbers):
@@ -92,11 +98,16 @@ def _validate(
     # turned onto the whole fit's axes. A centroid that lacks them is noisier, by a known factor.
     sizes = np.bincount(labels)
     left, _, right = np.linalg.svd(fold_centroids.mT @ (centroids * sizes[:, None]))
+    origins = sizes @ fold_centroids / len(labels)
+    placed = [
+        (points - origin) @ turn
+        for points, origin, turn in zip(fold_points, origins, left @ right, strict=True)
+    ]
     residuals = np.concatenate(
         [
             (points - own[labels[fold.rows]])
             @ turn
-            * np.sqrt(fold.counts / sizes)[labels[fold.rows], None]
+            * np.sqrt(fold.counts / (fold.counts + 1))[labels[fold.rows], None]
             for fold, points, own, turn in zip(
                 folds, fold_points, fold_centroids, left @ right, strict=True
             )
@@ -119,8 +130,10 @@ def _validate(
         replicates=replicates,
         unit=unit,
         rows=rows,
-        coordinates=(centroids[labels[rows]] + residuals) / unit,
+        coordinates=np.concatenate(placed) / unit,
         centroids=centroids / unit,
+        affinities=np.concatenate([f.coordinates[index] @ f.centroids[index].T for f in folds])
+        / unit**2,
         log_scores=scores,
         accuracy=float(correct.mean()),
         standard_error=float(np.linalg.norm(surplus_by_group) / len(rows)),

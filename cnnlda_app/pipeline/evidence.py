@@ -30,14 +30,12 @@ class Evidence:
 
 
 def image_evidence(home: Home, run: Run, image_id: int, progress: Progress) -> Iterator[Evidence]:
-    """For the image's predicted class, against its own if that differs, else the next best."""
+    """For the class that the whole fit gives it, against the one that is most in doubt."""
     occluder = _Occluder(home, run, progress)
     image = occluder.framed(pd.Index([image_id]))[0]
     ranking = [run.record.classes[k] for k in np.argsort(-occluder.scores([image])[0])]
-    first, own = run.points.loc[image_id, ["predicted", "class"]]
-    rival = (
-        own if own != first and own in ranking else next(name for name in ranking if name != first)
-    )
+    first, held_out = ranking[0], run.points.loc[image_id, ["class", "predicted"]]
+    rival = next(name for name in (*held_out, *ranking) if name != first and name in ranking)
     yield Evidence(image, occluder.weigh(image, first, rival), first, rival, image_id)
 
 

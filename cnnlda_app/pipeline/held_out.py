@@ -13,12 +13,18 @@ from cnnlda_app.pipeline.sample import Sample
 
 @dataclass(frozen=True)
 class HeldOut:
-    """By image: (n, axes) coordinates, (n, K) probabilities, and whether a fit left it out."""
+    """By image: (n, axes) coordinates, (n, K) probabilities, and whether a fit left it out.
+
+    `affinities` (m, K) are the products with that fit's centroids of the images at `affinity_rows`:
+    those that are labelled, and of whose specimen it saw nothing.
+    """
 
     coordinates: np.ndarray
     probabilities: np.ndarray
     is_held_out: np.ndarray
     temperature: float
+    affinity_rows: np.ndarray
+    affinities: np.ndarray
 
 
 def hold_out(sample: Sample, model: Embedding, coordinates: np.ndarray) -> HeldOut:
@@ -27,14 +33,23 @@ def hold_out(sample: Sample, model: Embedding, coordinates: np.ndarray) -> HeldO
     labels = pd.Index(model.classes_).get_indexer(pd.Index(sample.points["class"]))
     is_held_out = (sample.points["split"] != "train").to_numpy(copy=True)
     coordinates, temperature = coordinates.copy(), model.temperature_ or 1
+    is_unseen = (labels >= 0) & ~sample.points["group"].isin(sample.train["group"]).to_numpy()
+    affinities = coordinates @ model.centroids_.T
     if folds := model.validation_:
         train = np.flatnonzero(~is_held_out)
         is_plain = folds.rows < len(train)  # and not a shifted copy
         rows = train[folds.rows[is_plain]]
         left, _, right = np.linalg.svd(folds.centroids.T @ model.centroids_, full_matrices=False)
-        residuals = (folds.coordinates[is_plain] - folds.centroids[labels[rows]]) @ left @ right
-        coordinates[rows] = model.centroids_[labels[rows]] + residuals
+        coordinates[rows] = folds.coordinates[is_plain] @ left @ right
         scores[rows], is_held_out[rows] = folds.log_scores[is_plain], True
+        affinities[rows], is_unseen[rows] = folds.affinities[is_plain], True
     elif (is_test := is_held_out & (labels >= 0)).any():
         temperature = calibrate(scores[is_test], labels[is_test])[0]
-    return HeldOut(coordinates, softmax(temperature * scores, axis=1), is_held_out, temperature)
+    return HeldOut(
+        coordinates,
+        softmax(temperature * scores, axis=1),
+        is_held_out,
+        temperature,
+        np.flatnonzero(is_unseen),
+        affinities[is_unseen],
+    )

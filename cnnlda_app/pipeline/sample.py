@@ -31,11 +31,18 @@ class Sample:
     metadata: pd.DataFrame
     relations: tuple[Relation, ...]
     split_column: str | None
+    class_columns: tuple[str, ...]
+    all_classes: tuple[str, ...]
 
     @cached_property
     def fingerprint(self) -> str:
         """The same for the same images, classes and split."""
         return fingerprint(int(pd.util.hash_pandas_object(self.points).sum()))
+
+    @cached_property
+    def labels_fingerprint(self) -> str:
+        """The same whatever the split."""
+        return fingerprint(int(pd.util.hash_pandas_object(self.points.drop(columns="split")).sum()))
 
     @cached_property
     def train(self) -> pd.DataFrame:
@@ -85,6 +92,13 @@ def draw_sample(dataset: Dataset, spec: RunSpec) -> Sample:
     is_wanted &= ~dataset.images["excluded"]
     points, metadata = points[is_wanted], metadata[is_wanted]
 
+    class_columns = tuple(
+        str(column(metadata, n).name) for n in spec.class_columns or labelling.class_columns
+    )
+    if spec.shuffle:
+        moved = [*class_columns, *(each.column for each in labelling.relations if each.column)]
+        points, metadata = _shuffled(points, metadata, list(dict.fromkeys(moved)), spec.seed)
+
     labelled = points[points["class"] != UNLABELLED]
     labels, names = pd.factorize(labelled["class"], sort=True)
     if len(names) < 2:
@@ -107,4 +121,19 @@ def draw_sample(dataset: Dataset, spec: RunSpec) -> Sample:
     points["split"] = "unlabelled"
     points.loc[labelled.index, "split"] = np.where(is_test, "test", "train")
     relations = tuple(relation for relation in labelling.relations if relation.can_hold(names))
-    return Sample(points, metadata, relations, split_column)
+    return Sample(points, metadata, relations, split_column, class_columns, tuple(classes.unique()))
+
+
+def _shuffled(
+    points: pd.DataFrame, metadata: pd.DataFrame, columns: list[str], seed: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give each labelled specimen the class, and the related columns, of a random one."""
+    groups = points["group"][points["class"] != UNLABELLED]
+    firsts = groups.drop_duplicates()
+    donors = groups.map(
+        pd.Series(np.random.default_rng([seed, 1]).permutation(firsts.index), firsts)
+    )
+    points, metadata = points.copy(), metadata.copy()
+    points.loc[groups.index, "class"] = points["class"][donors].to_numpy()
+    metadata.loc[groups.index, columns] = metadata.loc[donors, columns].to_numpy()
+    return points, metadata

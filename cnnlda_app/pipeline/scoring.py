@@ -81,6 +81,11 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
         temperature=held_out.temperature,
         depth=plan.architecture.depth(fitted.layer),
         sample_id=sample.fingerprint,
+        labels_id=sample.labels_fingerprint,
+        class_columns=sample.class_columns,
+        split_column=sample.split_column,
+        palette=sample.all_classes,
+        all_relations=tuple(each.name for each in plan.dataset.record.labelling.relations),
         classes=tuple(classes),
         relations=relations,
         train_images=len(sample.train),
@@ -95,6 +100,8 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
     distances = novelty.strangeness(features, coordinates, feature_means, model.centroids_)
     arrays = {
         "held_out": held_out.coordinates.astype(np.float32),
+        "affinity_rows": held_out.affinity_rows,
+        "affinities": held_out.affinities.astype(np.float32),
         "feature_means": feature_means,
         "strangeness_limits": np.maximum(
             novelty.limits(distances[is_test]), distances[is_train].mean(axis=0)

@@ -30,6 +30,7 @@ def sweep(
     layers: Sequence[str] | None,
     each: str | None = None,
     methods: Sequence[str] = (),
+    seeds: Sequence[int] = (),
 ) -> Iterator[Run | Failure]:
     """Runs of the named layers: of the best for an empty list, and of all for None."""
     if spec.weights and len(set(networks)) > 1:
@@ -38,9 +39,11 @@ def sweep(
     specs = {
         network: [
             RunSpec.checked(
-                **spec.model_dump() | {"network": network, "only": only, "method": method}
+                **spec.model_dump()
+                | {"network": network, "only": only, "method": method, "seed": seed}
             )
             for method in methods or [spec.method]
+            for seed in seeds or [spec.seed]
             for only in subsets
         ]
         for network in networks

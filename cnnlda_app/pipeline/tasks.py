@@ -1,12 +1,9 @@
 """The work that the dashboard asks of a worker. Arguments and results are JSON values."""
 
-import base64
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from cnnlda_app.data.images import WORKING_SIDE, encode
+from cnnlda_app.data.images import as_address
 from cnnlda_app.data.intake.mapping import Choices
 from cnnlda_app.data.intake.survey import survey
 from cnnlda_app.features.devices import resolve_device
@@ -47,9 +44,6 @@ def find_evidence(
     home: Home, progress: Progress, run_id: str, image_id: int = 0, pair: list[str] | None = None
 ) -> Iterator[dict[str, str]]:
     """Pictures of the evidence for an image's class, or between a pair of classes."""
-
-    def as_address(pixels: np.ndarray) -> str:
-        return "data:image/png;base64," + base64.b64encode(encode(pixels, WORKING_SIDE)).decode()
 
     stored = load_run(home, run_id)
     for found in (

@@ -66,6 +66,8 @@ class RunRecord(Record):
         temperature: The factor on log scores that calibrates them.
         depth: The layer's place in the network, from 0 to 1.
         sample_id: The same for runs with the same images, classes and split.
+        palette, all_relations: The classes and relations before any subset, to colour by.
+        labels_id: The same for runs with the same images and classes.
         classes: Those with training images, in the order of the centroids.
         notes: Plain sentences that a reader of the scores should know.
     """
@@ -88,6 +90,11 @@ class RunRecord(Record):
     temperature: float
     depth: float
     sample_id: str
+    labels_id: str
+    class_columns: tuple[str, ...]
+    split_column: str | None
+    palette: tuple[str, ...]
+    all_relations: tuple[str, ...]
     classes: tuple[str, ...]
     relations: tuple[Relation, ...]
     train_images: int
@@ -147,6 +154,16 @@ class RunRecord(Record):
             f"Chosen among {tried} by cross-validation within the training images. Its log loss "
             f"and accuracy there are {own}, against {other} for "
             f"{rival.layer if layers > 1 else f'pooling {rival.pooling}'}."
+        )
+
+    @property
+    def spec_for_repeats(self) -> RunSpec:
+        """Its spec with a random split by specimen, so that each seed gives another."""
+        if not self.split_column:
+            return self.spec
+        share = round(self.test_images / (self.test_images + self.train_images), 2)
+        return self.spec.model_copy(
+            update={"split_column": None, "test_fraction": min(max(share, 0.01), 0.99)}
         )
 
     def headline_scores(self) -> dict[str, float | None]:
@@ -237,9 +254,14 @@ class Run:
         return self.points.query("is_held_out and split != 'unlabelled'")
 
     def likely_mislabels(self) -> pd.DataFrame:
-        """The judged points that are put in another class with odds above even, surest first."""
-        wrong = self.judged.query("predicted != `class` and probability > 0.5")
-        return wrong.sort_values("probability", ascending=False, kind="stable")
+        """The judged points that are put in another class with odds above even, surest first.
+
+        Classes of which most images are missed come last: those are hard, not mislabelled.
+        """
+        is_right = self.judged["predicted"] == self.judged["class"]
+        is_hard = is_right.groupby(self.judged["class"]).transform("mean") < 0.5
+        wrong = self.judged.assign(is_hard=is_hard)[~is_right & (self.judged["probability"] > 0.5)]
+        return wrong.sort_values(["is_hard", "probability"], ascending=[True, False], kind="stable")
 
     def image_kinship(self, ids: pd.Index) -> Kinship:
         """The relations among these images."""

@@ -7,7 +7,7 @@ from dash import Dash, DiskcacheManager, _dash_renderer
 
 import cnnlda_app
 from cnnlda_app.jobs.queue import JobQueue
-from cnnlda_app.web import photos, services, uploads
+from cnnlda_app.web import downloads, photos, services, uploads
 from cnnlda_app.web.access import guard
 from cnnlda_app.web.shell import shell
 
@@ -23,6 +23,7 @@ def create_app(queue: JobQueue, watchers: DiskcacheManager, *, token: str, host:
     server.request_class = uploads.UploadRequest
     guard(server, token=token, host=host)
     services.provide(server, queue)
+    server.register_blueprint(downloads.routes)
     server.register_blueprint(photos.routes)
     server.register_blueprint(uploads.routes)
     app = Dash(

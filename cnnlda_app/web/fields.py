@@ -66,6 +66,7 @@ def submit(
     layers: Sequence[str] | None,
     each: str | None = None,
     methods: Sequence[str] = (),
+    seeds: Sequence[int] = (),
 ) -> Job:
     """Queue runs of the named layers: of the best for an empty list, and of all for None."""
     parts = [spec.subject, *(find_network(name).title for name in networks)]
@@ -84,6 +85,7 @@ def submit(
         "layers": layers,
         "each": each,
         "methods": methods,
+        "seeds": seeds,
     }
     page = "compare" if each or methods or layers is None else "explore"
     return queue.submit("cnnlda_app.pipeline.tasks:run", arguments, title=title, page=page)

@@ -15,7 +15,7 @@ from cnnlda_app.store.identifications import Identification, as_table
 from cnnlda_app.store.runs import Run, list_runs, load_run
 from cnnlda_app.text import count
 from cnnlda_app.web import services
-from cnnlda_app.web.address import GO_TO, View, control, link, remember, state
+from cnnlda_app.web.address import CURRENT, GO_TO, View, control, link, remember, state
 from cnnlda_app.web.focus.sheet import focus_sheet, pickable_graph
 from cnnlda_app.web.focus.tiles import tile
 from cnnlda_app.web.job_panel import ENDED, job_panel
@@ -37,12 +37,16 @@ def identify_page(view: View) -> Component:
         return notice(
             "There is no run to identify with yet", dcc.Link("Make one first", link("explore"))
         )
+    if view.text("run") and view.text("run") not in {run.id for run in records}:
+        return notice("That run is not stored here", dcc.Link("Choose another", link("identify")))
+    latest = [run for run in records if run.dataset_id == records[0].dataset_id]
+    best = min(latest, key=lambda run: (run.spec.shuffle, -len(run.classes), run.setting.rank))
     offered = [run for n, run in enumerate(records) if n < _MOST_RUNS or run.id == view.text("run")]
     runs = {
         run.id: f"{run.title} (accuracy {run.scores.accuracy:.2f}, {run.id[:4]})" for run in offered
     }
     top = [
-        view.select("run", "Run", runs, size="sm", w=620, searchable=True),
+        view.select("run", "Run", runs, best.id, size="sm", w=620, searchable=True),
         dmc.Button(
             "Identify its unlabelled images",
             id="identify-unlabelled",
@@ -58,6 +62,7 @@ def identify_page(view: View) -> Component:
                 "Drop photographs, a folder or a zip here",
                 "Photograph them as the run's own images were. Nothing is fitted again.",
             ),
+            dcc.Store(id="identify-run"),
             remember("job", view.text("job") or None),
             html.Div(id="identifications", className="stacked"),
         ],
@@ -69,7 +74,7 @@ def _answers(job: Job) -> list[Identification]:
     return [Identification.model_validate(each) for each in read_results(services.home(), job.id)]
 
 
-def _results(job: Job) -> list[Any]:
+def _results(job: Job, view: View) -> list[Any]:
     if job.state != "done" or job.page != "identify":
         return [job_panel(job)]
     run, answers = load_run(services.home(), job.arguments["run_id"]), _answers(job)
@@ -80,7 +85,7 @@ def _results(job: Job) -> list[Any]:
             photo_address(run.record.dataset_id, n)
             for n in run.points.query("split == 'unlabelled'").index
         ]
-    placed = [answer for answer in answers if not answer.error]
+    placed = [answer for answer in answers if not (answer.error or answer.unlike_any_class)]
     figure = with_new_points(
         embedding_map(run), [a.file for a in placed], np.array([a.coordinates for a in placed])
     )
@@ -101,11 +106,11 @@ def _results(job: Job) -> list[Any]:
         panel(title, reading, *cards, controls=download),
         panel(
             "Map",
-            f"Stars are the new images, among the test images of {run.record.title}.",
+            f"Stars are the unflagged images, among the test images of {run.record.title}.",
             pickable_graph("map", 520, figure, run.id),
         ),
     ]
-    return [html.Div(panels, className="answers-and-map"), focus_sheet(View(None), run)]
+    return [html.Div(panels, className="answers-and-map"), focus_sheet(view, run)]
 
 
 def _card(run: Run, answer: Identification, photo: str) -> Component:
@@ -125,7 +130,9 @@ def _card(run: Run, answer: Identification, photo: str) -> Component:
         for name, chance in list(answer.probabilities.items())[:3]
     ]
     if answer.unlike_any_class:  # its probabilities would only mislead
-        least = html.P(f"Least unlike {answer.class_name}.", className="hint")
+        least = html.P(
+            f"Least unlike {answer.class_name}. Is it framed and lit alike?", className="hint"
+        )
         chances = [dmc.Badge("Unlike any class", color="orange", size="sm"), least]
     nearest = [tile(run, each.id, f"distance {each.distance:.1f}") for each in answer.nearest[:3]]
     return html.Div(
@@ -134,9 +141,13 @@ def _card(run: Run, answer: Identification, photo: str) -> Component:
     )
 
 
-@callback(Output("identify-unlabelled", "display"), Input(control("run"), "value"))
-def _offer_unlabelled(run_id: str) -> str:
-    return (
+@callback(
+    Output("identify-run", "data"),
+    Output("identify-unlabelled", "display"),
+    Input(control("run"), "value"),
+)
+def _offer_unlabelled(run_id: str) -> tuple[str, str]:
+    return run_id, (
         "block"
         if load_run(services.home(), run_id).points["split"].eq("unlabelled").any()
         else "none"
@@ -147,25 +158,38 @@ def _offer_unlabelled(run_id: str) -> str:
     Output(GO_TO, "data", allow_duplicate=True),
     Input(RECEIVED, "data"),
     Input("identify-unlabelled", "n_clicks"),
-    State(control("run"), "value"),
+    Input("identify-run", "data"),
     State(UPLOAD_ID, "data"),
+    State(state("job"), "data"),
     prevent_initial_call=True,
 )
-def _identify(received: int | None, clicks: int | None, run_id: str, upload_id: str) -> Any:
-    if not (received or clicks):
-        return no_update
-    arguments = {"run_id": run_id, "upload": upload_id if ctx.triggered_id == RECEIVED else None}
+def _identify(
+    received: int | None, clicks: int | None, run_id: str, upload_id: str, shown: str | None
+) -> Any:
+    arguments = {"run_id": run_id, "upload": upload_id if received else None}
+    if not (received or clicks):  # another run was chosen: place the same images in it
+        earlier = read_job(services.home(), shown).arguments if shown else {}
+        if not run_id or earlier.get("run_id", run_id) == run_id:
+            return no_update
+        if not earlier["upload"]:
+            return link("identify", run=run_id)
+        arguments["upload"] = earlier["upload"]
     task = "cnnlda_app.pipeline.tasks:identify_images"
     job = services.jobs().submit(task, arguments, title="Identifying images", page="identify")
     return link("identify", run=run_id, job=job.id)
 
 
-@callback(Output("identifications", "children"), Input(state("job"), "data"), Input(ENDED, "data"))
-def _show(job_id: str | None, ended: str | None) -> Any:
+@callback(
+    Output("identifications", "children"),
+    Input(state("job"), "data"),
+    Input(ENDED, "data"),
+    State(CURRENT, "data"),
+)
+def _show(job_id: str | None, ended: str | None, search: str | None) -> Any:
     if not job_id or (ctx.triggered_id == ENDED and ended != job_id):
         return no_update
     try:
-        return _results(read_job(services.home(), job_id))
+        return _results(read_job(services.home(), job_id), View(search))
     except UserError as error:
         return problem(error)
 

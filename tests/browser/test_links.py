@@ -1,6 +1,7 @@
 """Every link between views, on a small dataset."""
 
 import re
+import zipfile
 
 import numpy as np
 import pytest
@@ -204,3 +205,33 @@ def test_identify(page, runs, tmp_path):
     expect(page.locator("#focus-title")).to_contain_text("green, specimen")
     press(page, "Identify its unlabelled images")
     expect(page.locator(".answer").first).to_contain_text("0-2_dorsal.png", timeout=60_000)
+
+
+def test_statistics_tree_and_downloads(page, run):
+    def downloaded(link):
+        with page.expect_download(timeout=60_000) as download:
+            link.click()
+        return download.value.path()
+
+    page.get_by_role("tab", name="Statistics").click()
+    expect(page.locator("#detail")).to_contain_text("Are comimic pairs closer")
+    choose(page, "Is a column confounded with class?", "kind")
+    expect(page.locator("#confounding")).to_contain_text("is confounded with class")
+    page.get_by_label("Mantel test against").fill(cnnlda_app.class_distances(run).to_csv(sep="\t"))
+    expect(page.locator("#mantel")).to_contain_text("r = 1.00")
+    page.get_by_role("tab", name="Tree").click()
+    expect(page.locator("#tree .imagelayer image")).to_have_count(4)
+    page.get_by_role("tab", name="Export").click()
+    assert "report.html" in zipfile.ZipFile(downloaded(page.locator("#export"))).namelist()
+
+    page.get_by_label("Find a specimen").fill("2-11")
+    page.keyboard.press("Enter")
+    assert downloaded(page.locator("#focus-download")).read_text().count(",2-11,") == 4
+    press(page, "Close")
+    page.get_by_role("tab", name="Statistics").click()
+    press(page, "Repeat on 5 splits")
+    expect(page.locator("#repeats")).to_contain_text("Accuracy5", timeout=60_000)
+    press(page, "Run a control with shuffled labels")
+    expect(page.locator("#detail")).to_contain_text(
+        "With labels shuffled by specimen", timeout=60_000
+    )

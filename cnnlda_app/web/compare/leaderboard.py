@@ -1,5 +1,6 @@
 """Every run of a dataset in a table, and a score against depth."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from cnnlda_app.store.runs import RunRecord, list_runs
 from cnnlda_app.text import figure
 from cnnlda_app.web import fields, services
 from cnnlda_app.web.address import View, control, link, remember, state
+from cnnlda_app.web.downloads import download_address, download_link
 from cnnlda_app.web.job_panel import ENDED, RESULT_COUNT
 from cnnlda_app.web.widgets import data_grid, graph, panel
 
@@ -37,12 +39,12 @@ _SCORES: dict[str, tuple[str, str, _Score]] = {
     ),
     "accuracy": ("Test accuracy", "Higher is better.", lambda run: run.scores.accuracy),
     "centroids": (
-        "Confusion, centroids",
+        "Centroid confusion",
         "Of the first relation with other. Lower is better.",
         lambda run: [*run.headline_scores().values()][1],
     ),
     "images": (
-        "Confusion, images",
+        "Image confusion",
         "Of the first relation with other. Lower is better.",
         lambda run: [*run.headline_scores().values()][2],
     ),
@@ -60,15 +62,15 @@ def leaderboard(view: View) -> Component:
     number = {
         "type": "numericColumn",
         "valueFormatter": {"function": "score(params.value)"},
-        "minWidth": 76,
+        "minWidth": 62,
         "filter": "agNumberColumnFilter",
         "suppressHeaderFilterButton": True,
     }
     columns: list[dict[str, Any]] = [
-        {"field": "rank", "headerName": "#", "minWidth": 46, "maxWidth": 56, "filter": False},
-        {"field": "network", "minWidth": 116, "flex": 1.4, "tooltipField": "network"},
-        {"field": "layer", "cellRenderer": "Link", "minWidth": 160, "flex": 1.7},
-        {"field": "options", "minWidth": 96, "flex": 1.7, "tooltipField": "options"},
+        {"field": "rank", "headerName": "#", "minWidth": 36, "maxWidth": 44, "filter": False},
+        {"field": "network", "minWidth": 104, "flex": 1.4, "tooltipField": "network"},
+        {"field": "layer", "cellRenderer": "Link", "minWidth": 140, "flex": 1.7},
+        {"field": "options", "minWidth": 80, "flex": 1.7, "tooltipField": "options"},
         *(
             {"field": name, "headerName": title, "headerTooltip": meaning, **number}
             for name, (title, meaning, _) in _SCORES.items()
@@ -90,7 +92,11 @@ def leaderboard(view: View) -> Component:
             ),
             style={"marginTop": 8},
         ),
-        controls=[dmc.Text("Rank by", size="xs", c="dimmed"), view.switch("rank", rankings)],
+        controls=[
+            dmc.Text("Rank by", size="xs", c="dimmed"),
+            view.switch("rank", rankings),
+            download_link(id="leaderboard-download"),
+        ],
     )
     depth = panel(
         "Score against depth",
@@ -107,12 +113,12 @@ def _rows(runs: Sequence[RunRecord]) -> list[dict[str, Any]]:
     return [
         {
             "id": run.id,
-            "rank": rank,
+            "rank": sum(other.sample_id == run.sample_id for other in runs[:rank]),
             "network": find_network(run.spec.network).title,
             "layer": short_name(run.layer.name) + ", mirrored" * run.setting.mirrored,
             "link": link("explore", runs=run.id),
             "options": ", ".join(
-                [run.setting.pooling, *options, *["automatic"] * (not run.spec.layer)]
+                [*options, run.setting.pooling, *["automatic"] * (not run.spec.layer)]
             ),
             **{name: score(run) for name, (_, _, score) in _SCORES.items()},
         }
@@ -134,7 +140,7 @@ def _best(runs: Sequence[RunRecord], ranking: str) -> list[Any]:
     }
     mixed = (
         "Some runs have other images, classes or splits than the best one. Their scores answer "
-        "another question, and are left out of the mean."
+        "another question, so they are ranked apart, further down."
     )
     return [
         html.H2(f"Best: {runs[0].title}"),
@@ -152,13 +158,25 @@ def _distinct(runs: Sequence[RunRecord]) -> list[RunRecord]:
     return list(firsts.values())
 
 
+def _in_order(runs: list[RunRecord], ranking: str, job_id: str | None) -> list[RunRecord]:
+    """Only runs on one sample compete: first the job's sample, then those with the most runs."""
+    made = read_results(services.home(), job_id) if job_id else []
+    sizes = Counter(run.sample_id for run in runs)
+    wanted = {run.sample_id for run in runs if run.id in made}
+    order = sorted(sizes, key=lambda sample: (sample not in wanted, -sizes[sample]))
+    return sorted(ranked(runs, RANKINGS[ranking]), key=lambda run: order.index(run.sample_id))
+
+
 def _first_choice(runs: list[RunRecord], job_id: str | None) -> list[str]:
     """The best few, of the job's runs if there is one; and the best of each subset before them."""
     if job_id:
         if read_job(services.home(), job_id).is_active:
             return []
         made = read_results(services.home(), job_id)
-        runs = [run for run in runs if run.id in made]
+        if read_job(services.home(), job_id).state == "done":
+            runs = [run for run in runs if run.id in made]
+        else:
+            job_id = None
     leaders = list({(run.sample_id, run.spec.method): run for run in reversed(runs)}.values())
     leaders.sort(key=lambda run: run.created)
     if job_id and len(leaders) > 1:
@@ -170,6 +188,7 @@ def _first_choice(runs: list[RunRecord], job_id: str | None) -> list[str]:
     Output("leaderboard", "rowData"),
     Output("leaderboard", "selectedRows"),
     Output("best", "children"),
+    Output("leaderboard-download", "href"),
     Input(fields.option("dataset"), "value"),
     Input(control("rank"), "value"),
     Input(RESULT_COUNT, "data"),
@@ -191,12 +210,17 @@ def _list(
     own = [run for run in list_runs(services.home()) if names.get(run.dataset_id) == dataset]
     if ctx.triggered_id == RESULT_COUNT and len(own) == len(shown or ()):
         return no_update
-    runs = ranked(own, RANKINGS[ranking])
+    runs = _in_order(own, ranking, job_id)
     rows = {row["id"]: row for row in _rows(runs)}
     ids = [run_id for run_id in (chosen or "").split(",") if run_id in rows] or _first_choice(
         runs, job_id
     )
-    return list(rows.values()), [rows[run_id] for run_id in ids], _best(runs, ranking)
+    return (
+        list(rows.values()),
+        [rows[run_id] for run_id in ids],
+        _best(runs, ranking),
+        download_address(f"datasets/{runs[0].dataset_id}/runs.csv") if runs else None,
+    )
 
 
 @callback(

@@ -115,3 +115,4 @@ def _sweep(clicks: int | None, _values: list[Any], networks: list[str]) -> Any:
 def _remember_dataset(name: str, is_this_page: str | None) -> None:
     if is_this_page:
         set_props(state("dataset"), {"data": name})
+        set_props(state("job"), {"data": None})

@@ -83,7 +83,9 @@ def _draw_maps(focus: str | None) -> list[Figure]:
     runs = [load_run(services.home(), output["id"]["run"]) for output in ctx.outputs_list]
     views = (
         MapView(
-            turn=turn_onto(run, runs[0]), ringed=ringed_ids(focus, run), has_labels=len(runs) < 3
+            turn=turn_onto(run, runs[0]),
+            ringed=ringed_ids(focus, run),
+            has_labels=len(runs) < 3 or run is runs[0],
         )
         for run in runs
     )

@@ -14,6 +14,7 @@ from cnnlda_app.store.datasets import Dataset, load_dataset
 from cnnlda_app.text import count
 from cnnlda_app.web import services
 from cnnlda_app.web.address import options, state
+from cnnlda_app.web.downloads import download_link
 from cnnlda_app.web.photos import photo_address
 from cnnlda_app.web.widgets import data_grid, panel, problem
 
@@ -93,6 +94,7 @@ def image_editor(dataset: Dataset, search: str) -> Component:
                 "stopEditingWhenCellsLoseFocus": True,
             },
         ),
+        controls=download_link(f"datasets/{dataset.record.id}/images.csv"),
     )
 
 

@@ -5,7 +5,7 @@ from dash import Input, Output, callback, html
 from dash.development.base_component import Component
 
 from cnnlda_app.analysis.scores import Confusion, Scores
-from cnnlda_app.data.relations import OTHER
+from cnnlda_app.data.relations import OTHER, SAME_CLASS
 from cnnlda_app.store.runs import Run, load_run
 from cnnlda_app.text import figure
 from cnnlda_app.web import services
@@ -37,6 +37,7 @@ def _cards(scores: Scores, near: str, far: str) -> list[Component]:
         centroids=None, images=None
     )
     overlap = f"How far {near} and {far} {{}} overlap in distance, from 0 to 1. Lower is better."
+    lack = "no axes" if not scores.axes else "no such pairs"
     if near == far:
         overlap = "Choose two different relations below."
     return [
@@ -48,9 +49,17 @@ def _cards(scores: Scores, near: str, far: str) -> list[Component]:
             "The share of held-out images put in their own class. Higher is better.",
         ),
         _card(
-            "Confusion, centroids", confusion.centroids, "", overlap.replace("{}", "class pairs")
+            "Confusion, centroids",
+            confusion.centroids,
+            (lack if near != SAME_CLASS else "needs a relation") * (confusion.centroids is None),
+            overlap.replace("{}", "class pairs"),
         ),
-        _card("Confusion, images", confusion.images, "", overlap.replace("{}", "image pairs")),
+        _card(
+            "Confusion, images",
+            confusion.images,
+            lack * (confusion.images is None),
+            overlap.replace("{}", "image pairs"),
+        ),
         _card(
             "Centroid shift",
             scores.centroid_shift,
@@ -60,7 +69,7 @@ def _cards(scores: Scores, near: str, far: str) -> list[Component]:
         _card(
             "Within-class SD",
             scores.within_class_sd,
-            "",
+            "too few test images" * (scores.within_class_sd is None and scores.axes > 0),
             "The spread of held-out images in their class. Near 1, the unit holds.",
         ),
     ]

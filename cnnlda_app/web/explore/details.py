@@ -1,23 +1,30 @@
 """The tabs under the map and the heatmap. Only the open one is computed."""
 
+from collections.abc import Callable
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import Input, Output, State, callback, ctx, html, no_update
+from dash import Input, Output, State, callback, ctx, dcc, html, no_update
 from dash.development.base_component import Component
 
-from cnnlda_app.store.runs import load_run
+from cnnlda_app.store.runs import Run, load_run
 from cnnlda_app.web import services
-from cnnlda_app.web.address import View, control, state
+from cnnlda_app.web.address import CURRENT, View, control, state
 from cnnlda_app.web.explore.making import choices_tab, inputs_tab
 from cnnlda_app.web.explore.mistakes import mistakes_tab
+from cnnlda_app.web.explore.statistics import statistics_tab
+from cnnlda_app.web.explore.tree import export_tab, tree_tab
 from cnnlda_app.web.matrices import matrix_panels
 
 _DISTANCES = "distances"
-_TABS = {
-    "mistakes": ("Mistakes", mistakes_tab),
-    "choices": ("What was chosen", choices_tab),
-    "input": ("What the network sees", inputs_tab),
+_OWN_CONTENT: Any = {"detail": "children"}
+_TABS: dict[str, tuple[str, Callable[[Run, View], Component]]] = {
+    "statistics": ("Statistics", lambda run, _: statistics_tab(run)),
+    "tree": ("Tree", tree_tab),
+    "mistakes": ("Mistakes", lambda run, _: mistakes_tab(run)),
+    "choices": ("What was chosen", lambda run, _: choices_tab(run)),
+    "input": ("What the network sees", lambda run, _: inputs_tab(run)),
+    "export": ("Export", export_tab),
 }
 
 
@@ -30,7 +37,12 @@ def detail_tabs(view: View) -> Component:
     return html.Div(
         [
             dmc.Tabs(tabs, id=control("tab"), value=view.choice("tab", labels), mb="sm"),
-            html.Div(id="detail"),
+            dcc.Loading(
+                html.Div(id="detail"),
+                type="dot",
+                delay_show=400,
+                target_components=_OWN_CONTENT,
+            ),
         ]
     )
 
@@ -40,11 +52,12 @@ def detail_tabs(view: View) -> Component:
     Input(control("tab"), "value"),
     Input(control("run"), "value"),
     State(state("runs"), "data"),
+    State(CURRENT, "data"),
 )
-def _open_tab(tab: str, run_id: str, run_ids: str) -> Any:
+def _open_tab(tab: str, run_id: str, run_ids: str, search: str | None) -> Any:
     home = services.home()
     if tab in _TABS:
-        return _TABS[tab][1](load_run(home, run_id))
+        return _TABS[tab][1](load_run(home, run_id), View(search))
     if list(ctx.triggered_prop_ids.values()) == [control("run")]:
         return no_update
     return matrix_panels([load_run(home, each) for each in run_ids.split(",")])

@@ -5,6 +5,7 @@ from dash.development.base_component import Component
 
 from cnnlda_app.figures.heatmap import centroid_heatmap
 from cnnlda_app.figures.style import Figure
+from cnnlda_app.store.class_distances import DISTANCES
 from cnnlda_app.store.runs import load_run
 from cnnlda_app.web import services
 from cnnlda_app.web.address import View, control
@@ -15,10 +16,13 @@ from cnnlda_app.web.widgets import panel
 def heatmap_panel(view: View) -> Component:
     """The heatmap, ordered by cluster or by name."""
     return panel(
-        "Centroid distances",
-        "Darker is more alike; outliers pass the scale's end. Click a cell to see its classes.",
+        "Class distances",
+        "Darker is more alike. Click a cell for its classes. † has too few specimens: it is plain.",
         pickable_graph("heatmap", "var(--figure-height)"),
-        controls=view.switch("order", {"cluster": "By cluster", "name": "By name"}),
+        controls=[
+            view.select("distance", "Kind of distance", DISTANCES, w=160),
+            view.switch("order", {"cluster": "By cluster", "name": "By name"}),
+        ],
     )
 
 
@@ -26,6 +30,9 @@ def heatmap_panel(view: View) -> Component:
     Output(pickable("heatmap"), "figure"),
     Input(control("run"), "value"),
     Input(control("order"), "value"),
+    Input(control("distance"), "value"),
 )
-def _draw(run_id: str, order: str) -> Figure:
-    return centroid_heatmap(load_run(services.home(), run_id), by_cluster=order == "cluster")
+def _draw(run_id: str, order: str, distance: str) -> Figure:
+    return centroid_heatmap(
+        load_run(services.home(), run_id), by_cluster=order == "cluster", distance=distance
+    )

@@ -9,6 +9,7 @@ from dash.development.base_component import Component
 from cnnlda_app.figures.search import search_plot
 from cnnlda_app.store.runs import Run, Setting
 from cnnlda_app.text import figure
+from cnnlda_app.web.downloads import download_link
 from cnnlda_app.web.photos import input_address
 from cnnlda_app.web.widgets import graph, panel
 
@@ -40,7 +41,14 @@ def choices_tab(run: Run) -> Component:
     record = run.record
     contenders = [setting for setting in record.search if setting.log_loss is not None]
     why = record.reason or "There was nothing to choose between."
-    panels = [panel("What was chosen, and why", why, _table(contenders, record.setting))]
+    panels = [
+        panel(
+            "What was chosen, and why",
+            why,
+            _table(contenders, record.setting),
+            controls=download_link(f"{run.id}/settings_tried.csv"),
+        )
+    ]
     if len(record.search) > 1:
         plot = graph("search", 300, search_plot(record))
         panels.append(panel("The search", "Out-of-fold accuracy, on the chosen layer.", plot))

@@ -35,11 +35,17 @@ def map_panel(view: View, runs: Sequence[Run]) -> Component:
     ]
     return panel(
         "Map",
-        "Hover over a point to see it, click it for its specimen, or draw a lasso for a gallery.",
+        "Hover to see a point, or click for its specimen. When flat, lasso for a gallery.",
         dmc.Group(menus, gap=6, mt=6),
         pickable_graph("map", "calc(var(--figure-height) - 36px)"),
         controls=[
-            view.select("images", "Images shown", SHOWN, w=156),
+            view.select(
+                "images",
+                "Images shown",
+                SHOWN,
+                "held-out" if runs[0].record.test_images < 20 else "test",
+                w=156,
+            ),
             view.switch("marks", {"points": "Points", "photos": "Photos"}),
         ],
     )

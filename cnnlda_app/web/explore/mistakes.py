@@ -5,6 +5,7 @@ from dash.development.base_component import Component
 
 from cnnlda_app.figures.mistakes import classification_matrix
 from cnnlda_app.store.runs import Run
+from cnnlda_app.web.downloads import download_link
 from cnnlda_app.web.focus.sheet import pickable_graph
 from cnnlda_app.web.focus.tiles import tile
 from cnnlda_app.web.focus.views import editor_link
@@ -36,11 +37,13 @@ def mistakes_tab(run: Run) -> Component:
                 "Classification",
                 "Test images, and training images out of fold. Click a cell to see them.",
                 matrix,
+                controls=download_link(f"{run.id}/classification.csv"),
             ),
             panel(
-                "Likely mislabels",
+                f"Likely mislabels: {len(suspects)} of {len(run.likely_mislabels()):,}",
                 "Put in another class by a fit that never saw them. Hybrids turn up here too.",
                 html.Div(suspects or "None.", className="gallery", id="suspects"),
+                controls=download_link(f"{run.id}/likely_mislabels.csv"),
             ),
         ],
         className="side-by-side",

@@ -14,7 +14,7 @@ from cnnlda_app.jobs.records import Job, list_jobs, read_job, read_results
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.runs import Run, list_runs, load_run
 from cnnlda_app.web import services
-from cnnlda_app.web.address import View, control, remember, state
+from cnnlda_app.web.address import CURRENT, View, control, remember, state
 from cnnlda_app.web.explore.cards import score_cards
 from cnnlda_app.web.explore.details import detail_tabs
 from cnnlda_app.web.explore.form import run_form
@@ -116,12 +116,13 @@ def _results(view: View, subject: _Subject) -> list[Any]:
     Output("results", "children"),
     Input(ENDED, "data"),
     State(state("job"), "data"),
+    State(CURRENT, "data"),
     prevent_initial_call=True,
 )
-def _show_outcome(ended: str | None, awaited: str | None) -> Any:
+def _show_outcome(ended: str | None, awaited: str | None, search: str) -> Any:
     if not ended or ended != awaited:
         return no_update
-    view = View(f"job={ended}")
+    view = View(f"{search}&job={ended}")
     return _results(view, _subject(view))
 
 

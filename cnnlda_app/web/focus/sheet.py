@@ -17,13 +17,13 @@ from dash import (
 )
 from dash.development.base_component import Component
 
-from cnnlda_app.data.labels import meets
 from cnnlda_app.errors import UserError
 from cnnlda_app.figures.style import Figure
 from cnnlda_app.store.runs import Run, load_run
 from cnnlda_app.web import services
 from cnnlda_app.web.address import View, control, remember, state
-from cnnlda_app.web.focus.subject import Focus, read_focus
+from cnnlda_app.web.downloads import download_address, download_link
+from cnnlda_app.web.focus.subject import read_focus
 from cnnlda_app.web.focus.views import sheet_for
 from cnnlda_app.web.photos import photo_address
 from cnnlda_app.web.widgets import graph, problem
@@ -56,6 +56,7 @@ def focus_sheet(view: View, run: Run) -> Component:
         dmc.Button(
             "Where is the evidence?", id="why", size="compact-sm", variant="light", display="none"
         ),
+        download_link(id="focus-download"),
         html.Button("✕", className="plain-button", **close),
     ]
     photos: dict[str, Any] = {"data-photos": photo_address(run.record.dataset_id)}
@@ -80,12 +81,6 @@ def ringed_ids(text: str | None, run: Run) -> tuple[int, ...]:
     return tuple(focus.ids.tolist()) if focus else ()
 
 
-def _filtered(run: Run, focus: Focus, only: list[str]) -> Focus:
-    if focus.kind not in ("images", "classes", "mistakes") or not only:
-        return focus
-    return replace(focus, ids=focus.ids[meets(run.facts, only).all(axis=1)[focus.ids]])
-
-
 @callback(
     Output("focus", "hidden"),
     Output("focus-title", "children"),
@@ -93,23 +88,40 @@ def _filtered(run: Run, focus: Focus, only: list[str]) -> Focus:
     Output("focus-page", "total"),
     Output("focus-page", "value"),
     Output("why", "display"),
+    Output("focus-download", "href"),
     Input(FOCUS, "data"),
     Input(FOCUS_RUN, "data"),
     Input("focus-page", "value"),
     Input(control("only"), "value", allow_optional=True),
+    Input(control("distance"), "value", allow_optional=True),
 )
-def _show(text: str | None, run_id: str, page: int, only: list[str] | None) -> tuple[Any, ...]:
+def _show(
+    text: str | None, run_id: str, page: int, only: list[str] | None, distance: str | None
+) -> tuple[Any, ...]:
     run, page = load_run(services.home(), run_id), page if ctx.triggered_id == "focus-page" else 1
-    if not (focus := read_focus(text, run)):
-        return True, "", None, 1, 1, "none"
     try:
-        sheet = sheet_for(run, _filtered(run, focus, only or []), page)
+        if not (focus := read_focus(text, run, only or ())):
+            return True, "", None, 1, 1, "none", None
+        sheet = sheet_for(run, replace(focus, distance=distance or focus.distance), page)
     except UserError as error:
-        return False, "", problem(error), 1, 1, "none"
+        return False, "", problem(error), 1, 1, "none", None
     has_evidence = focus.kind == "image" or (
         focus.kind == "classes" and len(set(focus.details)) > 1
     )
-    return False, sheet.title, sheet.content, sheet.pages, page, "block" if has_evidence else "none"
+    rows = (
+        download_address(f"{run_id}/coordinates.csv", focus=text, only=only or [])
+        if len(focus.ids)
+        else None
+    )
+    return (
+        False,
+        sheet.title,
+        sheet.content,
+        sheet.pages,
+        page,
+        "block" if has_evidence else "none",
+        rows,
+    )
 
 
 clientside_callback(

@@ -2,13 +2,16 @@
 
 import html
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Annotated, Literal
 
 import pandas as pd
 from pydantic import Field, TypeAdapter, ValidationError
 
+from cnnlda_app.data.labels import meets
+from cnnlda_app.store.class_distances import CROSS_VALIDATED
 from cnnlda_app.store.runs import Run
 
 _Id = Annotated[int, Field(ge=0, lt=2**62)]
@@ -30,10 +33,18 @@ class Focus:
     kind: str
     ids: pd.Index
     details: tuple[object, ...] = ()
+    distance: str = CROSS_VALIDATED
 
 
-def read_focus(text: str | None, run: Run) -> Focus | None:
-    """The focus, with those of its images that the run has. Nonsense is no focus."""
+def read_focus(text: str | None, run: Run, only: Sequence[str] = ()) -> Focus | None:
+    """The focus, with those of its images that the run has and that pass the filter."""
+    focus = _parse(text, run)
+    if focus and only and focus.kind in ("images", "classes", "mistakes"):
+        return replace(focus, ids=focus.ids[meets(run.facts, only).all(axis=1)[focus.ids]])
+    return focus
+
+
+def _parse(text: str | None, run: Run) -> Focus | None:
     try:
         kind, *rest = _PARSER.validate_json(text or "")
     except ValidationError:

@@ -11,6 +11,7 @@ from dash.development.base_component import Component
 
 from cnnlda_app.data.relations import Kinship
 from cnnlda_app.figures.scatter_matrix import pair_distances
+from cnnlda_app.store.class_distances import class_distances
 from cnnlda_app.store.runs import Run, load_run
 from cnnlda_app.text import count, some_of
 from cnnlda_app.web import services
@@ -52,7 +53,7 @@ def _paged(items: Any, page: int, size: int = _PAGE) -> tuple[Any, int]:
 
 
 def _apart(run: Run, distance: float) -> str:
-    return f"{distance:.1f} {run.record.unit} apart"
+    return f"{distance:.1f} {run.record.unit} apart" if run.scores.axes else "with no distance"
 
 
 def _images(run: Run, focus: Focus, page: int) -> Sheet:
@@ -61,7 +62,7 @@ def _images(run: Run, focus: Focus, page: int) -> Sheet:
     if focus.kind == "mistakes":
         detail = "labelled {} and put in {}".format(*focus.details)
     elif classes.empty:
-        detail = "found. Search for a specimen, a file or a class of this run."
+        detail = "found. Search for a specimen, a file or a class, and mind the filter."
     else:
         detail = "of " + some_of(
             [f"{name or 'no class'} ({n})" for name, n in classes.value_counts().items()], 4
@@ -131,7 +132,7 @@ def _classes(run: Run, focus: Focus, page: int) -> Sheet:
         sides.append(section(f"{name}: {sizes}", tiles(run, ids)))
     if len(names) == 1:
         return Sheet(names[0], sides, pages)
-    distance = _apart(run, run.centroid_distances.loc[names[0], names[1]])
+    distance = _apart(run, class_distances(run, focus.distance).loc[names[0], names[1]])
     relation = _relation(run.class_kinship(pd.Index(names)))
     title = f"{names[0]} and {names[1]}, {distance}: {relation}"
     return Sheet(title, html.Div(sides, className="side-by-side"), pages)

@@ -1,0 +1,36 @@
+"""The butterflies with shuffled labels: `python -m benchmarks.shuffled [REPEATS]`."""
+
+import os
+import sys
+import tempfile
+
+import pandas as pd
+
+import cnnlda_app
+from cnnlda_app.inference.tests import control_finding, relation_finding
+
+OPTIONS = {"layer": "features.transition1", "pooling": "1x2", "progress": False}
+
+
+def control(seed: int) -> dict[str, float]:
+    """A relation counts as significant only where there are distances to test."""
+    run = cnnlda_app.run("heliconius", shuffle=True, seed=seed, **OPTIONS)
+    p_values = {
+        name: relation_finding(run, name, 199).p_value for name in ("comimic", "same_species")
+    }
+    return {
+        "accuracy": run.scores.accuracy,
+        "accuracy above guessing the largest class": control_finding(run).effect,
+        "has an axis": run.scores.axes > 0,
+        **{f"{name} significant": (p or 1) <= 0.05 for name, p in p_values.items()},
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["CNNLDA_HOME"] = scratch
+        print(relation_finding(cnnlda_app.run("heliconius", **OPTIONS), "comimic").sentence)
+        results = pd.DataFrame(
+            map(control, range(int(next(iter(sys.argv[1:]), 2000)))), dtype=float
+        )
+        print(results.agg(["mean", "sem"]).T.round(4).to_string())

@@ -1,0 +1,79 @@
+"""The words that go with a run: its methods paragraph, its citations and its command."""
+
+import shlex
+
+from cnnlda_app.catalogue import BUILTIN_DATASETS, METHODS, SDS, find_network
+from cnnlda_app.store.runs import Run, RunRecord
+from cnnlda_app.text import count
+
+
+def rerun_command(run: RunRecord, dataset_name: str) -> str:
+    """With the precision pinned, since another machine might choose another."""
+    options = run.spec.model_dump(exclude_defaults=True, exclude={"dataset", "device"})
+    options |= {"network": run.spec.network, "seed": run.spec.seed, "precision": run.precision}
+    words = ["cnnlda", "run", dataset_name]
+    for name, value in options.items():
+        flag = name.replace("_", "-").replace("columns", "column")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+            continue
+        values = (
+            ["{}x{}".format(*value)]
+            if name == "input_size"
+            else value
+            if isinstance(value, tuple)
+            else [value]
+        )
+        words += [word for each in values for word in (f"--{flag}", str(each))]
+    return shlex.join(words)
+
+
+def methods_paragraph(run: Run) -> str:
+    """To adapt for a manuscript."""
+    record, spec = run.record, run.record.spec
+    network, labelled = find_network(spec.network), run.points.query("split != 'unlabelled'")
+    split = (
+        f"by the column “{record.split_column}”"
+        if record.split_column
+        else f"at random within classes (seed {spec.seed})"
+    )
+    source = (
+        f"the layer {record.layer.name} of {network.title}"
+        if network.has_weights
+        else f"{network.title} ({record.layer.name})"
+    )
+    specimens, method = count(labelled["specimen"].nunique(), "specimen"), METHODS[spec.method]
+    sentences = [
+        f"We analysed {count(len(labelled), 'image')} of {specimens} "
+        f"in {len(record.classes)} classes with cnnlda {record.versions['cnnlda']}.",
+        "Labels were shuffled among specimens, as a control." * spec.shuffle,
+        f"Training and test images were divided {split}, with "
+        f"{count(record.specimens_on_both_sides, 'specimen')} on both sides.",
+        f"Features came from {source}, and were reduced by the method “{method.title}”:",
+        record.recipe,
+        record.reason or "",
+        "Axes that did not separate classes out of fold were dropped, and the rest were scaled so "
+        "that the out-of-fold within-class standard deviation was 1."
+        * (record.unit == SDS and not spec.is_paper),
+        "Squared distances between classes were cross-validated, as the product of the difference "
+        "between two centroids with the difference among specimens that the fit had not seen.",
+        "Intervals and branch support come from resampling specimens, and tests permute classes.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def citations(run: RunRecord) -> list[str]:
+    """The method, the weights and the data."""
+    builtin = BUILTIN_DATASETS.get(run.dataset_id)
+    cited = [
+        "Method: “Supervised dimensionality reduction by a Linear Discriminant Analysis on "
+        "pre-trained CNN features”; code at https://gitlab.com/polavieja_lab/cnn-lda.",
+        "Kernel methods: K. Kempfert (2017), “Nonlinear Dimension Reduction Using Kernel "
+        "Representations”, University of North Carolina Wilmington." * bool(run.setting.delta),
+        f"Weights: {run.weights_source} (SHA-256 {run.weights_sha256})." * bool(run.weights_source),
+        f"Data: {builtin.credit}" if builtin else "",
+        "Software: "
+        + ", ".join(f"{name} {version}" for name, version in run.versions.items())
+        + ".",
+    ]
+    return list(filter(None, cited))

@@ -1,0 +1,62 @@
+"""The tabs of the tree and of the export, which both follow the heatmap's kind of distance."""
+
+from dash import Input, Output, callback, html
+from dash.development.base_component import Component
+
+from cnnlda_app.analysis.trees import ALGORITHMS
+from cnnlda_app.errors import UserError
+from cnnlda_app.figures.style import Figure, message
+from cnnlda_app.store.runs import Run
+from cnnlda_app.web.address import View, control
+from cnnlda_app.web.downloads import ask_about, download_address, download_link
+from cnnlda_app.web.widgets import graph, panel
+
+_CONTENTS = {
+    "report.html": "the results, a methods paragraph, citations and the command that reruns them",
+    "coordinates.csv": "every image, with its axes and all its metadata",
+    "centroid_distances.csv": "the heatmap's distances, as a square table",
+    "class_pairs.csv": "each pair of classes, with its relation, distances and interval",
+    "scores.csv": "the scores with their intervals",
+    "tree.nwk": "the tree, with its support",
+    "Figures": "each as SVG and as PNG",
+}
+
+
+def tree_tab(run: Run, view: View) -> Component:
+    """The phenogram."""
+    return panel(
+        "Tree",
+        "It groups classes by looks, not by descent. Numbers are support of 50% or more, from "
+        "resampling specimens, for the cross-validated distance.",
+        graph("tree", min(30 * len(run.record.classes) + 90, 9000)),
+        controls=view.switch("tree", ALGORITHMS),
+    )
+
+
+def export_tab(_run: Run, view: View) -> Component:
+    """What the download holds."""
+    contents = html.Ul([html.Li([html.B(name), f": {what}"]) for name, what in _CONTENTS.items()])
+    link = download_link(label="Download everything", id="export")
+    return panel(
+        "Export",
+        "One zip, which takes a few seconds to make.",
+        contents,
+        link,
+        controls=view.switch("tree", ALGORITHMS),
+    )
+
+
+_CHOICES = [Input(control(name), "value") for name in ("run", "tree", "distance")]
+
+
+@callback(Output("tree", "figure"), _CHOICES)
+def _draw(run_id: str, algorithm: str, distance: str) -> Figure:
+    try:
+        return ask_about(run_id, "tree", algorithm=algorithm, distance=distance)
+    except UserError as error:
+        return message(str(error))
+
+
+@callback(Output("export", "href"), _CHOICES)
+def _link(run_id: str, algorithm: str, distance: str) -> str:
+    return download_address(f"{run_id}/export.zip", tree=algorithm, distance=distance)
