@@ -3,13 +3,15 @@
 import os
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import pandas as pd
 
 import cnnlda_app
 from cnnlda_app.inference.tests import control_finding, relation_finding
 
-OPTIONS = {"layer": "features.transition1", "pooling": "1x2", "progress": False}
+OPTIONS = {"layer": "features.transition1", "pooling": "1x2", "device": "cpu", "progress": False}
 
 
 def control(seed: int) -> dict[str, float]:
@@ -30,7 +32,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["CNNLDA_HOME"] = scratch
         print(relation_finding(cnnlda_app.run("heliconius", **OPTIONS), "comimic").sentence)
-        results = pd.DataFrame(
-            map(control, range(int(next(iter(sys.argv[1:]), 2000)))), dtype=float
-        )
+        os.environ["OMP_NUM_THREADS"] = "1"
+        with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+            results = pd.DataFrame(
+                pool.map(control, range(int(next(iter(sys.argv[1:]), 2000)))), dtype=float
+            )
         print(results.agg(["mean", "sem"]).T.round(4).to_string())

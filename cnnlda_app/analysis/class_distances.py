@@ -42,14 +42,19 @@ class HeldOutSpecimens:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """(K,) how many each class has. A class with none has no cross-validated distance."""
+        """(K,) how many each class has."""
         return np.bincount(self.labels, minlength=len(self.training_sizes))
+
+    @property
+    def has_enough(self) -> np.ndarray:
+        """(K,) with fewer than two, nothing shows how far a class's estimate could be out."""
+        return self.sizes >= 2
 
     @cached_property
     def signed_squares(self) -> np.ndarray:
-        """(K, K) unbiased, and so at times negative; NaN for a class with no specimen."""
+        """(K, K) unbiased, and so at times negative; NaN for a class with too few."""
         means = class_means(self.affinities, self.labels, len(self.sizes))
-        return _squares(np.where(self.sizes[:, None] > 0, means, np.nan))
+        return _squares(np.where(self.has_enough[:, None], means, np.nan))
 
     def resampled_squares(
         self, replicates: int, rng: np.random.Generator, *, has_unit: bool
@@ -91,7 +96,7 @@ class HeldOutSpecimens:
                 for each in self.resampled_squares(replicates, rng, has_unit=has_unit)
             ]
         )
-        freedom = np.where(self.sizes > 1, self.sizes - 1, np.nan)
+        freedom = np.where(self.has_enough, self.sizes - 1, np.nan)
         # Welch's degrees of freedom, for two classes of equal spread.
         shares = 1 / (freedom + 1)
         freedom = (shares[:, None] + shares) ** 2 / (

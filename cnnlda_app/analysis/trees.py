@@ -55,7 +55,9 @@ def build_tree(
             names[int(node.name)] if node.is_tip() else None,
             max(float(node.length or 0), 0),
             tuple(position[child] for child in node.children),
-            seen[tips] / total if total and node.children and node.parent else None,
+            seen[tips] / total
+            if total and 1 < len(tips) < len(names) - (algorithm == "nj")
+            else None,
         )
         for node, tips in found.items()
     ]

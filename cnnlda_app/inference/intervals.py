@@ -79,7 +79,7 @@ def class_pairs(run: Run) -> pd.DataFrame:
             "low": low[first, second],
             "high": high[first, second],
             "precision": np.select(
-                [fewest == 0, fewest < ROUGH_BELOW], ["too few specimens", "rough"], "good"
+                [np.isnan(squares), fewest < ROUGH_BELOW], ["too few specimens", "rough"], "good"
             ),
             "signed_square": squares,
             "plain_distance": class_distances(run, "plain").to_numpy()[first, second],

@@ -24,9 +24,9 @@ def square(table: pd.DataFrame) -> pd.DataFrame:
 def scores(run: Run) -> pd.DataFrame:
     """Every score, with its interval if it has one."""
     rows = [estimate.model_dump() for estimate in score_intervals(run)]
-    rest = run.scores.model_dump(exclude={"accuracy", "confusion_between"})
+    rest = run.scores.model_dump(exclude={"accuracy", "axes", "confusion_between"})
     rows += [
-        {"name": name.replace("_", " ").capitalize(), "value": value}
+        {"name": name.replace("_", " ").capitalize().replace(" sd", " SD"), "value": value}
         for name, value in rest.items()
     ]
     return pd.DataFrame(rows).rename(columns={"name": "score"})

@@ -184,7 +184,7 @@ def control_finding(shuffled: Run) -> Finding:
 def _testable(run: Run) -> pd.DataFrame:
     """The signed squares of the classes that have them."""
     specimens, names = held_out_specimens(run), run.centroids.index
-    kept = specimens.sizes > 0
+    kept = specimens.has_enough
     return pd.DataFrame(specimens.signed_squares, names, names).loc[kept, kept]
 
 

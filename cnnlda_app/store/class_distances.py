@@ -35,11 +35,7 @@ def held_out_specimens(run: Run) -> HeldOutSpecimens:
 
 def with_too_few(run: Run) -> list[str]:
     """The classes that have no cross-validated distance."""
-    return [
-        name
-        for name, size in zip(run.record.classes, held_out_specimens(run).sizes, strict=True)
-        if not size
-    ]
+    return run.centroids.index[~held_out_specimens(run).has_enough].tolist()
 
 
 def marked_names(run: Run) -> dict[str, str]:

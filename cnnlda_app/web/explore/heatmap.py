@@ -17,7 +17,7 @@ def heatmap_panel(view: View) -> Component:
     """The heatmap, ordered by cluster or by name."""
     return panel(
         "Class distances",
-        "Darker is more alike. Click a cell for its classes. † has too few specimens: it is plain.",
+        "Darker is more alike. Click a cell. † is plain: too few specimens.",
         pickable_graph("heatmap", "var(--figure-height)"),
         controls=[
             view.select("distance", "Kind of distance", DISTANCES, w=160),

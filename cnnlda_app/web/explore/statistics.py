@@ -97,12 +97,17 @@ def _pairs(run: Run) -> Component:
         "type": "numericColumn",
         "valueFormatter": {"function": "score(params.value)"},
         "filter": False,
+        "minWidth": 66,
     }
     columns = [
         {
             "field": name,
-            "headerName": name.replace("_", " ").capitalize(),
-            **(number if cells.dtype == float else {"flex": 2}),
+            "headerName": name.removesuffix("_distance").replace("_", " ").capitalize(),
+            **(
+                number
+                if cells.dtype == float
+                else {"flex": 2, "minWidth": 150 if "class" in name else 110}
+            ),
         }
         for name, cells in pairs.drop(columns="signed_square").items()
     ]
