@@ -1,6 +1,6 @@
 """KPCA, SKPCA and KFDA with the kernel exp(-δ‖x - y‖²).
 
-Each is a linear method on explicit features Φ = K_nm K_mm^(-1/2), for which ΦΦᵀ is the kernel
+Each is a linear method on explicit features Φ = K_nm U⁻¹, where K_mm = UᵀU. ΦΦᵀ is the kernel
 matrix when all n rows are landmarks, and Nyström's approximation of it when only m are.
 """
 
@@ -11,6 +11,7 @@ from typing import Literal
 
 import numpy as np
 from array_api_compat import array_namespace
+from scipy.linalg import get_lapack_funcs
 from scipy.spatial.distance import pdist
 from sklearn.base import clone
 
@@ -87,23 +88,26 @@ class KernelMethod(Embedding):
         )
         landmarks = features[np.sort(rng.permutation(len(features))[: self.landmarks])] - centre
         anchors = on_device(landmarks, self.device)
-        values, vectors = leading_eigenvectors(
-            _kernel(anchors, anchors, delta), len(landmarks), _tolerance(features)
-        )
-        whitening = vectors / values**0.5
+        among_anchors = on_host(_kernel(anchors, anchors, delta))
+        kept, whitening = _inverse_root(among_anchors, _tolerance(features))
+        landmarks = landmarks[kept]
+        anchors, upper = (on_device(each, self.device) for each in (landmarks, whitening))
 
         mapped = array_namespace(anchors).empty(
-            (len(features), len(values)), dtype=anchors.dtype, device=anchors.device
+            (len(features), len(kept)), dtype=anchors.dtype, device=anchors.device
         )
         for start in range(0, len(features), 2048):
             block = on_device(features[start : start + 2048] - centre, self.device)
-            mapped[start : start + 2048] = _kernel(block, anchors, delta) @ whitening
+            values, out = _kernel(block, anchors, delta), mapped[start : start + 2048]
+            for left in range(0, len(kept), 384):  # by columns, to skip the triangle's zeros
+                right = left + 384
+                out[:, left:right] = values[:, :right] @ upper[:right, left:right]
         mean, axes = self._reduce(mapped, labels, groups)
         self.state_ = {
             "centre": centre,
             "landmarks": landmarks,
             "delta": np.array(delta),
-            "weights": on_host(whitening).astype(float) @ axes,
+            "weights": whitening.astype(float) @ axes,
             "offset": mean @ axes,
         }
 
@@ -205,7 +209,14 @@ def _kernel(rows: Array, landmarks: Array, delta: float) -> Array:
     exponent -= delta * (landmarks * landmarks).sum(1)
     xp = array_namespace(exponent)
     exponent[exponent < -30] = -30  # products of smaller values would be subnormal, and slow
-    return xp.exp(exponent)
+    return xp.exp(exponent, out=exponent)
+
+
+def _inverse_root(kernel: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """The landmarks that add something to the others, and U⁻¹ for them, by pivoted Cholesky."""
+    factorise, invert = get_lapack_funcs(("pstrf", "trtri"), (kernel,))
+    upper, order, rank, _ = factorise(kernel, tol=tolerance)
+    return order[:rank] - 1, np.triu(invert(upper[:rank, :rank])[0])
 
 
 def _deltas(features: np.ndarray) -> list[float]:
@@ -215,4 +226,4 @@ def _deltas(features: np.ndarray) -> list[float]:
 
 
 def _tolerance(features: np.ndarray) -> float:
-    return 1e-6 if features.dtype == np.float32 else 1e-11
+    return 1e-4 if features.dtype == np.float32 else 1e-9

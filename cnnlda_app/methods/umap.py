@@ -63,6 +63,7 @@ def _fitted(state: State) -> Any:
         raise UserError("UMAP is an extra. Install it with: pip install umap-learn") from None
     dimensions, seed = state["settings"].tolist()
     neighbours = min(_NEIGHBOURS, len(state["labels"]) - 1)
-    return UMAP(neighbours, dimensions, random_state=seed, n_jobs=1).fit(
-        state["features"], state["labels"]
-    )
+    model = UMAP(neighbours, dimensions, random_state=seed, n_jobs=1)
+    if "compatibility_layout" in model.get_params():  # a stored run needs the same layout again
+        model.set_params(compatibility_layout=True)
+    return model.fit(state["features"], state["labels"])
