@@ -18,6 +18,7 @@ _PUBLIC = {
     "class_pairs": "api.inference",
     "tree": "api.inference",
     "export": "api.inference",
+    "reproduce": "api.reproduce",
     "import_dataset": "api.datasets",
     "datasets": "api.datasets",
     "Dataset": "api.datasets",

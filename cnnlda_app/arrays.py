@@ -53,11 +53,11 @@ def solve_ridge(matrix: Array, ridge: float, targets: Array) -> Array:
     return scipy.linalg.cho_solve(factor, targets, check_finite=False)
 
 
-def working_precision(features: np.ndarray) -> np.ndarray:
+def working_precision(features: Array) -> Array:
     """Double precision, unless the features are single and their Gram matrix takes real time."""
     return (
         features.astype(float, copy=False)
-        if features.size * min(features.shape) < 2e8
+        if isinstance(features, np.ndarray) and features.size * min(features.shape) < 2e8
         else features
     )
 

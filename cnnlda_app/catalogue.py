@@ -51,6 +51,7 @@ class Method:
     unit: str = OWN_UNITS
     paper_features: int = 25_000
     reports_progress: bool = False
+    streams: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +109,13 @@ METHODS = {
     method.name: method
     for method in (
         _method(
-            "lda", "Shrinkage LDA", "lda:ShrinkageLDA", "shrinkage", unit=SDS, paper_features=15_000
+            "lda",
+            "Shrinkage LDA",
+            "lda:ShrinkageLDA",
+            "shrinkage",
+            unit=SDS,
+            paper_features=15_000,
+            streams=True,
         ),
         _method("pca-lda", "PCA, then LDA", "pca_lda:PCALDA", "dimensions", unit=SDS),
         _method("kpca", "Kernel PCA", "kernel:KPCA", "delta", "dimensions"),

@@ -106,6 +106,11 @@ class RunSpec(Record):
         return self.dataset + f" ({', '.join(parts)})" * bool(parts)
 
     @property
+    def can_stream(self) -> bool:
+        """Whether the fit needs only sums over the images."""
+        return METHODS[self.method].streams and not self.is_paper
+
+    @property
     def is_paper(self) -> bool:
         """Whether to follow the paper's recipe in place of the defaults."""
         return self.preset == "paper"

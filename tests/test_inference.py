@@ -181,3 +181,20 @@ def test_comimics_are_closer_and_shuffled_butterflies_are_not():
     assert comimic.p_value < 0.001 and "within Species" in comimic.sentence
     assert "within" not in species.sentence
     assert abs(control.effect) < 0.02
+
+
+def test_two_classes_export_with_a_tree(home, tmp_path):
+    store(home, moth_collection(hues={name: HUES[name] for name in ("red", "blue")}))
+    cnnlda_app.export(cnnlda_app.run("moths", network="pixels"), tmp_path)
+    assert (tmp_path / "tree.nwk").read_text().startswith("(blue:")
+
+
+def test_a_confounder_of_numbers_is_found_and_an_edited_dataset_is_not_rerun(home):
+    collection = moth_collection()
+    collection.metadata["year"] = (np.arange(96) // 2 + 1950).astype(str)
+    store(home, collection)
+    run = cnnlda_app.run("moths", network="pixels")
+    assert "is confounded" in cnnlda_app.statistics(run, confounders=["year"]).findings[-1].sentence
+    cnnlda_app.Dataset("moths").exclude("0-0_dorsal")
+    with pytest.raises(UserError, match="has been edited"):
+        cnnlda_app.statistics(run, repeats=2)

@@ -56,12 +56,12 @@ def test_posteriors_match_scikit_learn_at_the_same_shrinkage(n, p, shrinkage, de
     assert_allclose(ours.predict_proba(features), theirs.predict_proba(features), atol=1e-7)
 
 
-@pytest.mark.parametrize("as_array", [np.asarray, torch.asarray])
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("n", "p"), SHAPES[:3])
-def test_closed_form_folds_equal_refitting(n, p, as_array):
+def test_closed_form_folds_equal_refitting(n, p, device):
     features, labels = blobs(n, p, separation=0.5)
     folds, ridges = np.array_split(np.arange(n), 7), np.array([0.5, 300.0])
-    _, results = leave_out(RidgeProblem(as_array(features), labels), folds, ridges)
+    _, results = leave_out(RidgeProblem(features, labels, device), folds, ridges)
     for fold in results:
         rest = np.setdiff1d(np.arange(n), fold.rows)
         for index, ridge in enumerate(ridges):

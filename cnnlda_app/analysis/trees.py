@@ -1,7 +1,7 @@
 """Phenograms of the classes, with support from resampled specimens."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,9 +22,16 @@ class Node(NamedTuple):
 
 
 def build_tree(
-    distances: np.ndarray, names: Sequence[str], replicates: Iterable[np.ndarray], algorithm: str
+    distances: np.ndarray,
+    names: Sequence[str],
+    replicates: Iterable[np.ndarray],
+    algorithm: str,
+    unsure: Collection[str] = (),
 ) -> list[Node]:
-    """From (K, K) distances. A neighbour-joining tree is rooted at its midpoint."""
+    """From (K, K) distances. A neighbour-joining tree is rooted at its midpoint.
+
+    The `unsure` classes do not vary among replicates, so their parents get no support.
+    """
     everyone = frozenset(range(len(names)))
 
     def branches(tree: Any) -> dict[Any, frozenset[int]]:
@@ -56,7 +63,9 @@ def build_tree(
             max(float(node.length or 0), 0),
             tuple(position[child] for child in node.children),
             seen[tips] / total
-            if total and 1 < len(tips) < len(names) - (algorithm == "nj")
+            if total
+            and not any(c.is_tip() and names[int(c.name)] in unsure for c in node.children)
+            and 1 < len(tips) < len(names) - (algorithm == "nj")
             else None,
         )
         for node, tips in found.items()
@@ -78,10 +87,12 @@ def as_newick(tree: Sequence[Node]) -> str:
 
 
 def _infer(distances: np.ndarray, algorithm: str) -> Any:
-    from skbio import DistanceMatrix
+    from skbio import DistanceMatrix, TreeNode
     from skbio.tree import nj, upgma
 
+    if len(distances) == 2:
+        return TreeNode(children=[TreeNode(name, distances[0, 1] / 2) for name in "01"])
     matrix = DistanceMatrix(
         distances, [str(number) for number in range(len(distances))], validate=False
     )
-    return nj(matrix) if algorithm == "nj" and len(distances) > 2 else upgma(matrix)
+    return nj(matrix) if algorithm == "nj" else upgma(matrix)

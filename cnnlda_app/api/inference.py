@@ -10,8 +10,10 @@ from cnnlda_app.api.datasets import Place
 from cnnlda_app.api.runs import load_run, run_layers
 from cnnlda_app.data.intake.sheets import read_sheets
 from cnnlda_app.data.intake.sources import file_entry
+from cnnlda_app.errors import UserError
 from cnnlda_app.inference import intervals, summary, tests
 from cnnlda_app.inference.summary import Statistics
+from cnnlda_app.pipeline.sample import draw_sample
 from cnnlda_app.progress import Progress
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store import class_distances as distances
@@ -36,7 +38,10 @@ def statistics(
     stored, home = load_run(run), Home.open()
 
     def again(spec: RunSpec, **changes: object) -> Run:
-        name = load_dataset(home, stored.record.dataset_id).record.name
+        dataset = load_dataset(home, stored.record.dataset_id)
+        if draw_sample(dataset, stored.record.spec).labels_fingerprint != stored.record.labels_id:
+            raise UserError("The dataset has been edited since this run. Make the run anew first.")
+        name = dataset.record.name
         return run_layers(
             name, (), progress=progress, **spec.model_dump(exclude={"dataset"}) | changes
         )[0]
@@ -75,6 +80,8 @@ def export(
     from cnnlda_app.inference.export import export_files
 
     made = dict(export_files(Home.open(), load_run(run), distance=distance, algorithm=tree))
+    if "tree.nwk" not in made and (Path(to).expanduser() / "tree.nwk").exists():
+        raise UserError(f"{to} holds another run's tree, and this run has none. Use a new folder.")
     paths = [Path(to).expanduser() / name for name in made]
     for path in paths:
         with atomic_file(path, durable=False) as file:

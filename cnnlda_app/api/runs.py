@@ -1,6 +1,7 @@
 """Runs. `options` are the fields of `RunSpec`; docs/reference.md lists them."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -10,6 +11,7 @@ from cnnlda_app.api.datasets import Place
 from cnnlda_app.data.intake.sources import file_entry, list_sources
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Layer
+from cnnlda_app.jobs.cluster import connect
 from cnnlda_app.pipeline.inputs import describe_input
 from cnnlda_app.progress import Progress
 from cnnlda_app.spec import RunSpec
@@ -30,8 +32,9 @@ def run_layers(
     dataset: str, layers: Sequence[str], *, progress: Progress | bool = True, **options: Any
 ) -> list[Run]:
     """A run for each of several layers, from one pass through the network."""
+    scheduler = options.pop("scheduler", None)
     spec = RunSpec.checked(dataset=dataset, **options)
-    with progress_bars(progress) as report:
+    with progress_bars(progress) as report, _cluster(scheduler):
         from cnnlda_app.pipeline.runs import run_layers
 
         return list(
@@ -41,7 +44,9 @@ def run_layers(
 
 def layers(dataset: str, **options: Any) -> list[Layer]:
     """A network's layers, with their shapes for this dataset's images."""
-    return describe_input(Home.open(), RunSpec.checked(dataset=dataset, **options))[1].blocks
+    return describe_input(
+        Home.open(), RunSpec.checked(dataset=dataset, **options | {"scheduler": None})
+    )[1].blocks
 
 
 def load_run(run: Run | str) -> Run:
@@ -75,11 +80,12 @@ def sweep(
     **options: Any,
 ) -> Sweep:
     """Run every useful layer of some networks, or the named ones, for `each` value of a column."""
+    scheduler = options.pop("scheduler", None)
     names = [networks] if isinstance(networks, str) else list(networks)
     spec = RunSpec.checked(dataset=dataset, **{"network": next(iter(names), None)} | options)
     names = [spec.network, *names[1:]]
     ranking = find_ranking(rank_by, is_paper=spec.is_paper)
-    with progress_bars(progress) as report:
+    with progress_bars(progress) as report, _cluster(scheduler):
         from cnnlda_app.pipeline.sweeps import sweep
 
         results = list(
@@ -127,3 +133,14 @@ def identify(
     if all(answer.error for answer in answers):
         raise UserError(f"{answers[0].file}: {answers[0].error}.")
     return answers
+
+
+@contextlib.contextmanager
+def _cluster(scheduler: str | None) -> Iterator[None]:
+    from cnnlda_app.pipeline.spreading import spreading_over
+
+    with (
+        connect(scheduler) if scheduler else contextlib.nullcontext() as client,
+        spreading_over(client),
+    ):
+        yield

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import cnnlda_app
-from cnnlda_app.cli import datasets, inference
+from cnnlda_app.cli import datasets, inference, reproduce
 from cnnlda_app.cli.options import (
     NETWORK_HELP,
     AsJson,
@@ -137,3 +137,4 @@ def layers(
 
 app.command()(inference.stats)
 app.command()(inference.export)
+app.command()(reproduce.reproduce)

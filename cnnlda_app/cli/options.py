@@ -15,7 +15,7 @@ NetworkName = Annotated[str | None, Option(help=NETWORK_HELP)]
 RunId = Annotated[str, Argument(help="The id of a stored run.")]
 AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 
-# Fields of RunSpec, which holds their defaults and checks them.
+# But for the scheduler, fields of RunSpec, which holds their defaults and checks them.
 _RUN_OPTIONS: dict[str, tuple[Any, str]] = {
     "method": (str, f"{', '.join(METHODS)}. The first is the default."),
     "preset": (str, "'paper' follows the paper's recipe in place of the defaults."),
@@ -41,6 +41,7 @@ _RUN_OPTIONS: dict[str, tuple[Any, str]] = {
     "shifts": (bool, "Train on the paper's nine shifts of each image."),
     "weights": (str, "A .safetensors or .pth file, in place of the published weights."),
     "device": (str, "auto (default), cpu, cuda, cuda:N or mps."),
+    "scheduler": (str, "The address of a Dask scheduler whose workers share this home."),
     "precision": (str, "auto (default), float32, bfloat16 or float16, for the network."),
 }
 

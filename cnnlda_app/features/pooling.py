@@ -9,7 +9,7 @@ from cnnlda_app.spec import RunSpec, parse_size
 
 Grid = tuple[int, int]
 
-MOST_VALUES = 2**31  # training images times features: 8 GiB in float32
+MOST_VALUES = 2**31  # that a fit holds at once: 8 GiB in float32
 # Automatic pooling keeps within these many features. The fit's cost grows with the smaller of
 # images and features, so sets of more than `_MANY_IMAGES` get the lower bound.
 _AUTOMATIC_FEATURES, _AUTOMATIC_FEATURES_IF_MANY, _MANY_IMAGES = 8192, 2048, 4096
@@ -33,9 +33,10 @@ def candidate_grids(spec: RunSpec, layer: Layer, training_images: int) -> list[G
     else:
         rows, columns = (1, 1) if spec.pooling == "global" else parse_size(spec.pooling)
         grid = min(rows, layer.grid[0]), min(columns, layer.grid[1])
-    if training_images * layer.channels * grid[0] * grid[1] > MOST_VALUES:
+    width = layer.channels * grid[0] * grid[1]
+    if (min(width, training_images) if spec.can_stream else training_images) * width > MOST_VALUES:
         raise UserError(
-            f"{training_images:,} images of {layer.channels * grid[0] * grid[1]:,} features "
+            f"{training_images:,} images of {width:,} features "
             f"pass the limit of {MOST_VALUES:,} values. Pool {layer.name} to a coarser grid."
         )
     return [grid]

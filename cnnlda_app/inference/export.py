@@ -61,7 +61,7 @@ def export_files(
         statistics=statistics,
         scores=tables.scores(run).dropna(subset="value").replace(np.nan, None).to_dict("records"),
         pictures=pictures,
-        methods=writeup.methods_paragraph(run),
+        methods=writeup.methods_paragraph(run, distance),
         command=writeup.rerun_command(
             run.record, names.get(run.record.dataset_id, run.record.spec.dataset)
         ),

@@ -54,7 +54,11 @@ def score_intervals(run: Run) -> list[Estimate]:
                 low, high = np.clip([value - Z * error, value + Z * error], 0, 1)
                 estimates.append(
                     Estimate(
-                        name=f"Confusion of {relation}, {level}", value=value, low=low, high=high
+                        name=f"Confusion of {relation}, {level}"
+                        + " (rough)" * (level == "centroids"),
+                        value=value,
+                        low=low,
+                        high=high,
                     )
                 )
     return estimates

@@ -17,6 +17,7 @@ from cnnlda_app.store.class_distances import (
     class_distances,
     clipped,
     held_out_specimens,
+    with_too_few,
 )
 from cnnlda_app.store.home import Home
 from cnnlda_app.store.runs import Run, RunRecord, list_runs
@@ -67,6 +68,7 @@ def class_tree(run: Run, algorithm: str = "nj", distance: str = CROSS_VALIDATED)
         run.record.classes,
         replicates,
         algorithm,
+        with_too_few(run),
     )
 
 

@@ -9,16 +9,18 @@ import pandas as pd
 
 from cnnlda_app.analysis.permutation import association_test, can_move, mantel_test, relation_test
 from cnnlda_app.data.labels import column, find_name, spelling_key, tidy
-from cnnlda_app.data.numbers import as_numbers
+from cnnlda_app.data.numbers import as_numbers, is_numeric
 from cnnlda_app.errors import UserError
 from cnnlda_app.inference.findings import LEVEL, Finding, as_p
-from cnnlda_app.store.class_distances import held_out_specimens
+from cnnlda_app.store.class_distances import held_out_specimens, with_too_few
 from cnnlda_app.store.runs import Run
-from cnnlda_app.text import count
+from cnnlda_app.text import count, some_of
 
 _NO_DISTANCES = "No axis replicates, so there are no distances to test."
 _EARTH_RADIUS_KM = 6371
 _STRONG = 0.3
+_BANDS = 5  # into which a column of many numbers is cut
+_FEW_CLASSES = 6
 
 
 @lru_cache(maxsize=16)
@@ -38,7 +40,8 @@ def relation_finding(run: Run, name: str, permutations: int = 9999) -> Finding:
     is_related, is_other = codes == kinship.names.index(name), codes == len(kinship.names) - 1
     if not (is_related.any() and is_other.any()):
         return Finding(
-            question=question, sentence=f"There are no {name} pairs of classes, or no others."
+            question=question,
+            sentence=f"No {name} pair, or no other, has specimens enough to test.",
         )
 
     own_column = next(relation.column for relation in run.record.relations if relation.name == name)
@@ -56,17 +59,17 @@ def relation_finding(run: Run, name: str, permutations: int = 9999) -> Finding:
     closer, p_value = relation_test(
         squares.to_numpy(), is_related, is_other, strata, rng, permutations
     )
-    verdict = "are closer" if p_value <= LEVEL else "are not clearly closer"
-    return Finding(
-        question=question,
-        sentence=(
-            f"The {count(is_related.sum() // 2, f'{name} pair')} of classes {verdict} "
-            f"than other pairs: they are the closer in {closer:.0%} of comparisons, where "
-            f"chance gives 50% ({as_p(p_value)}, permuting {len(squares)} classes{within})."
-        ),
-        effect=closer,
-        p_value=p_value,
+    verdict = "closer" if p_value <= LEVEL else "not clearly closer"
+    caveat = " So few classes can hardly reach significance." * (len(squares) < _FEW_CLASSES)
+    if left_out := with_too_few(run):
+        caveat += f" Left out, with too few specimens: {some_of(left_out)}."
+    sentence = (
+        f"{name} pairs of classes are {verdict} than other pairs: they are the closer in "
+        f"{closer:.0%} of comparisons, where chance gives 50% "
+        f"({count(is_related.sum() // 2, 'pair')}; {as_p(p_value)}, permuting {len(squares)} "
+        f"classes{within}).{caveat}"
     )
+    return Finding(question=question, sentence=sentence, effect=closer, p_value=p_value)
 
 
 def mantel_finding(run: Run, others: pd.DataFrame, subject: str) -> Finding:
@@ -78,13 +81,13 @@ def mantel_finding(run: Run, others: pd.DataFrame, subject: str) -> Finding:
     others = others.rename(index=str, columns=str).rename(
         index=lambda n: ours.get(spelling_key(n), n), columns=lambda n: ours.get(spelling_key(n), n)
     )
-    shared = squares.index.intersection(others.index).intersection(others.columns)
+    shared = squares.index.intersection(others.index.union(others.columns))
     if len(shared) < 4:
         raise UserError(
             f"A Mantel test needs four classes, and {len(shared)} of this run's, such as "
             f"“{run.record.classes[0]}”, have a {subject}."
         )
-    theirs = others.loc[shared, shared].to_numpy(float)
+    theirs = others.reindex(shared, columns=shared).to_numpy(float)
     theirs = np.where(np.isnan(theirs), theirs.T, theirs)  # one triangle is enough
     upper = np.triu_indices(len(shared), 1)
     if np.isnan(theirs[upper]).any() or not np.allclose(theirs[upper], theirs.T[upper], rtol=1e-3):
@@ -104,9 +107,8 @@ def mantel_finding(run: Run, others: pd.DataFrame, subject: str) -> Finding:
 def read_matrix(rows: Sequence[Sequence[str]]) -> pd.DataFrame:
     """A table with class names down its first column, and perhaps along its first row."""
     named = list(rows)
-    has_header = (
-        bool(named) and len(named[0]) > 1 and {row[0] for row in named[1:]} <= set(named[0])
-    )
+    starts = {row[0] for row in named[1:]}
+    has_header = bool(named) and 2 * len(starts & set(named[0])) >= len(starts) > 0
     body = named[has_header:]
     names = [row[0] for row in body]
     if len(names) < 2 or len(set(names)) < len(names):
@@ -145,6 +147,9 @@ def geography_finding(run: Run) -> Finding | None:
 def confounding_finding(run: Run, name: str) -> Finding:
     """Whether a column, such as the photographer, goes with class from specimen to specimen."""
     values = tidy(column(run.metadata, name))
+    if is_numeric(values) and values.nunique() > _BANDS * 2:
+        bands = pd.qcut(as_numbers(values), _BANDS, duplicates="drop")
+        values = bands.astype(str).where(bands.notna(), "")
     question = f"Is {values.name} confounded with class?"
     known = run.points.assign(value=values).query("value != '' and `class` != ''")
     known = known.sample(frac=1, random_state=0).drop_duplicates("group")
@@ -153,6 +158,9 @@ def confounding_finding(run: Run, name: str) -> Finding:
         return Finding(
             question=question, sentence=f"{values.name} does not vary among the classes' specimens."
         )
+    if codes.max() > 0.9 * len(codes):
+        sentence = f"{values.name} differs for nearly every specimen, so it cannot be tested."
+        return Finding(question=question, sentence=sentence)
     strength, p_value = association_test(
         classes, codes, np.random.default_rng(run.record.spec.seed)
     )

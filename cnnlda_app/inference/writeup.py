@@ -6,6 +6,16 @@ from cnnlda_app.catalogue import BUILTIN_DATASETS, METHODS, SDS, find_network
 from cnnlda_app.store.runs import Run, RunRecord
 from cnnlda_app.text import count
 
+_DISTANCES = {
+    "cross-validated": (
+        "Squared distances between classes were cross-validated, as the product of the difference "
+        "between two centroids with the difference among specimens that the fit had not seen. "
+        "Branch support comes from resampling specimens."
+    ),
+    "plain": "Distances between classes were those between their training centroids.",
+    "pairwise": "Distances between classes were the means over pairs of held-out images.",
+}
+
 
 def rerun_command(run: RunRecord, dataset_name: str) -> str:
     """With the precision pinned, since another machine might choose another."""
@@ -28,7 +38,7 @@ def rerun_command(run: RunRecord, dataset_name: str) -> str:
     return shlex.join(words)
 
 
-def methods_paragraph(run: Run) -> str:
+def methods_paragraph(run: Run, distance: str) -> str:
     """To adapt for a manuscript."""
     record, spec = run.record, run.record.spec
     network, labelled = find_network(spec.network), run.points.query("split != 'unlabelled'")
@@ -45,19 +55,26 @@ def methods_paragraph(run: Run) -> str:
     specimens, method = count(labelled["specimen"].nunique(), "specimen"), METHODS[spec.method]
     sentences = [
         f"We analysed {count(len(labelled), 'image')} of {specimens} "
-        f"in {len(record.classes)} classes with cnnlda {record.versions['cnnlda']}.",
+        f"in {labelled['class'].nunique()} classes with cnnlda {record.versions['cnnlda']}.",
+        f"They were the subset {spec.subject}." * bool(spec.only or spec.without),
+        "Plain backgrounds were blanked." * (spec.background == "blank"),
+        "Each training image was also shifted by up to two pixels, in nine ways." * spec.shifts,
         "Labels were shuffled among specimens, as a control." * spec.shuffle,
         f"Training and test images were divided {split}, with "
         f"{count(record.specimens_on_both_sides, 'specimen')} on both sides.",
         f"Features came from {source}, and were reduced by the method “{method.title}”:",
         record.recipe,
-        record.reason or "",
+        "The layer with the least corrected centroid shift on the test images was taken."
+        if spec.is_paper and not spec.layer
+        else record.reason or "",
+        "Kernel parameters came from a two-fold grid search."
+        * bool(record.setting.delta and not spec.delta),
         "Axes that did not separate classes out of fold were dropped, and the rest were scaled so "
         "that the out-of-fold within-class standard deviation was 1."
         * (record.unit == SDS and not spec.is_paper),
-        "Squared distances between classes were cross-validated, as the product of the difference "
-        "between two centroids with the difference among specimens that the fit had not seen.",
-        "Intervals and branch support come from resampling specimens, and tests permute classes.",
+        _DISTANCES[distance],
+        "Intervals come from resampling specimens. Tests permute classes, and use the "
+        "cross-validated squared distances.",
     ]
     return " ".join(filter(None, sentences))
 

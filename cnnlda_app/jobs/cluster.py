@@ -2,7 +2,10 @@
 
 import logging
 import os
-from typing import TYPE_CHECKING
+import re
+import shutil
+import subprocess
+from typing import TYPE_CHECKING, Any
 
 from cnnlda_app.errors import UserError
 
@@ -21,9 +24,9 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS
 
 
 def connect(scheduler: str | None) -> "Client":
-    """A client of the scheduler at this address, or of a new worker on loopback, behind TLS."""
+    """A client of the scheduler at this address, or of new workers behind TLS, one to a GPU."""
     import dask
-    from distributed import Client
+    from distributed import Client, WorkerPlugin
 
     if scheduler:
         try:
@@ -35,8 +38,9 @@ def connect(scheduler: str | None) -> "Client":
     environment = {name: os.environ.get(name) for name in _THREAD_VARIABLES}
     environment["MALLOC_TRIM_THRESHOLD_"] = None
     dask.config.set({**_LOCAL_SETTINGS, "distributed.nanny.pre-spawn-environ": environment})
-    return Client(
-        n_workers=1,
+    gpus = _gpus()
+    client = Client(
+        n_workers=max(len(gpus), 1),
         threads_per_worker=2,  # one for the job and one for quick questions
         memory_limit=0,
         host="127.0.0.1",
@@ -48,3 +52,21 @@ def connect(scheduler: str | None) -> "Client":
         silence_logs=logging.ERROR,
         set_as_default=False,
     )
+    if len(gpus) > 1:
+
+        class OwnGpu(WorkerPlugin):
+            def setup(self, worker: Any) -> None:
+                os.environ["CUDA_VISIBLE_DEVICES"] = gpus[int(worker.name)]
+
+        client.register_plugin(OwnGpu())
+    return client
+
+
+def _gpus() -> list[str]:
+    """Their ids, found without torch."""
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [each for each in visible.split(",") if each]
+    if not shutil.which("nvidia-smi"):
+        return []
+    listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
+    return re.findall(r"UUID: (GPU-[\w-]+)", listed.stdout)

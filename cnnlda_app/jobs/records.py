@@ -70,6 +70,11 @@ def add_result(home: Home, job_id: str, result: Any) -> None:
         file.write(json.dumps(result) + "\n")
 
 
+def clear_results(home: Home, job_id: str) -> None:
+    """Forget what an earlier attempt yielded."""
+    (home.entry("jobs", job_id) / "results.jsonl").unlink(missing_ok=True)
+
+
 def read_results(home: Home, job_id: str) -> list[Any]:
     """The values so far, less one that is still being written."""
     path = home.entry("jobs", job_id) / "results.jsonl"

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from cnnlda_app.errors import CancelledError, explain
-from cnnlda_app.jobs.records import add_result, is_cancelled, read_job, write_job
+from cnnlda_app.jobs.records import add_result, clear_results, is_cancelled, read_job, write_job
 from cnnlda_app.store.home import Home
 
 _SECONDS_BETWEEN_REPORTS = 0.2
@@ -16,6 +16,7 @@ def perform(home: Home, job_id: str) -> None:
     """Run a job to its end. Its task takes `home` and `progress`, and yields JSON values."""
     reporter = _Reporter(home, job_id)
     try:
+        clear_results(home, job_id)  # a cluster runs a job again if its worker dies
         reporter("Starting")
         task = resolve_name(reporter.job.task)
         for result in task(home=home, progress=reporter, **reporter.job.arguments):

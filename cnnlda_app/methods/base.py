@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from cnnlda_app.centroids import class_means, log_scores, pooled_sd
 from cnnlda_app.methods.validation import Validation
+from cnnlda_app.rows import LazyRows
 
 State = Mapping[str, np.ndarray]
 
@@ -52,9 +53,13 @@ class Embedding(
         remark_: What a reader of the result should know of how it was fitted.
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike | LazyRows, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit to features X (n, p). Rows that share a group, such as a specimen, share a fold."""
-        features, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        features: Any = X
+        if isinstance(features, LazyRows):  # for the methods that the catalogue says can stream
+            self.n_features_in_, y = features.shape[1], np.asarray(y)
+        else:
+            features, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from array_api_compat import array_namespace
 
-from cnnlda_app.arrays import Array, beside, eigh, on_host
+from cnnlda_app.arrays import beside, eigh, on_host
 from cnnlda_app.methods.ridge import Axes, RidgeProblem, discriminant_axes
 
 
@@ -40,26 +40,22 @@ def leave_out(
     values = xp.clip(values, min=0)
 
     # H = 11ᵀ/n + P diag(weights) Pᵀ, where P holds the principal component scores.
-    def scores(rows: np.ndarray) -> Array:
-        index = beside(rows, vectors)
-        if problem.is_dual:
-            return vectors[index] * xp.sqrt(values)
-        return problem.centred[index] @ vectors
-
+    left_out = np.concatenate(folds)
     if problem.is_dual:
-        targets = problem.indicators - beside(counts / size, vectors)
+        scores = vectors[beside(left_out, vectors)] * xp.sqrt(values)
+        targets = problem.indicators(np.s_[:]) - beside(counts / size, vectors)
         class_scores = xp.sqrt(values)[:, None] * (vectors.T @ targets)
     else:
-        class_scores = vectors.T @ problem.class_sums
+        scores, class_scores = problem.centred(left_out) @ vectors, vectors.T @ problem.class_sums
     root_weights = 1 / xp.sqrt(values + beside(ridges, values)[:, None])
     weighted_classes = root_weights[:, :, None] * class_scores
     explained = xp.astype(weighted_classes, xp.float64)
     explained = on_host(explained.mT @ explained)
     unexplained = _indicator_scatter(counts) - explained
 
-    results = []
-    for rows in folds:
-        weighted = scores(rows) * root_weights[:, None, :]
+    results, ends = [], np.cumsum([len(rows) for rows in folds])
+    for rows, end in zip(folds, ends, strict=True):
+        weighted = scores[end - len(rows) : end] * root_weights[:, None, :]
         indicators = np.eye(len(counts))[problem.labels[rows]]
         residuals = beside(indicators - counts / size, vectors) - weighted @ weighted_classes
         complement = beside(np.eye(len(rows)) - 1 / size, vectors) - weighted @ weighted.mT

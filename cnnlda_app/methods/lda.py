@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cnnlda_app.arrays import on_device, working_precision
+from cnnlda_app.arrays import working_precision
 from cnnlda_app.centroids import class_means
 from cnnlda_app.methods.base import Embedding, Trial
 from cnnlda_app.methods.calibration import calibrate
@@ -55,7 +55,7 @@ class ShrinkageLDA(Embedding):
             self.scalings_ = unshrunk_scalings(features, labels, self.device)
             self.centroids_ = (class_means(features, labels) - self.mean_) @ self.scalings_
         else:
-            problem = RidgeProblem(on_device(working_precision(features), self.device), labels)
+            problem = RidgeProblem(working_precision(features), labels, self.device)
             self._choose(problem, groups)
             self._solve(problem)
 

@@ -6,11 +6,13 @@ Tibshirani's penalised discriminant analysis).
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from cnnlda_app.arrays import Array, beside, on_host, solve_ridge
+from cnnlda_app.arrays import Array, beside, on_device, on_host, solve_ridge
+from cnnlda_app.rows import Rows, centred_blocks, column_means
 
 # Squared canonical correlations closer than this to 0 are rounding error.
 _RANK_TOLERANCE = 1e-6
@@ -32,24 +34,43 @@ class Axes:
 
 
 class RidgeProblem:
-    """The sums over training images that every ridge shares, held on the features' device."""
+    """The sums over training images that every ridge shares, held on a device.
 
-    def __init__(self, features: Array, labels: np.ndarray) -> None:
-        xp = array_namespace(features)
-        self.labels = labels
+    With more rows than features they are taken a block at a time, in memory that does not grow.
+    """
+
+    def __init__(self, features: Rows, labels: np.ndarray, device: str = "cpu") -> None:
+        self._features, self._device = features, device
+        self.labels, self.mean = labels, column_means(features)
         self.counts = np.bincount(labels).astype(float)
-        self.indicators = beside(np.eye(len(self.counts), dtype=np.float32)[labels], features)
-        mean = xp.astype(xp.sum(features, axis=0, dtype=xp.float64) / len(labels), features.dtype)
-        self.mean = on_host(mean).astype(float)
-        self.centred = features - mean
-        self.class_sums = (self.indicators.T @ self.centred).T
         self.is_dual = features.shape[0] <= features.shape[1]
-        self.gram = self.centred @ self.centred.T if self.is_dual else self.centred.T @ self.centred
+        if self.is_dual:
+            self._centred = self.centred(np.s_[:])
+            self.gram = self._centred @ self._centred.T
+            self.class_sums = (self.indicators(np.s_[:]).T @ self._centred).T
+        else:
+            parts = centred_blocks(features, self.mean, device)
+            place, block = next(parts)
+            self.gram = block.T @ block
+            self.class_sums = (self.indicators(place).T @ block).T
+            for place, block in parts:
+                self.gram += block.T @ block
+                self.class_sums += (self.indicators(place).T @ block).T
 
+        xp = array_namespace(self.gram)
         total = on_host(xp.linalg.diagonal(self.gram)).sum(dtype=float)
         between = (on_host(self.class_sums).astype(float) ** 2 / self.counts).sum()
         self._mean_eigenvalue = (total - between) / features.shape[1]
-        self._least_ridge = 16 * float(xp.finfo(features.dtype).eps) * total or 1.0
+        self._least_ridge = 16 * float(xp.finfo(self.gram.dtype).eps) * total or 1.0
+
+    def centred(self, rows: Any) -> Array:
+        """Some rows of X."""
+        values = on_device(self._features[rows], self._device)
+        return values - beside(self.mean, values)
+
+    def indicators(self, rows: Any) -> Array:
+        """Some rows of Y."""
+        return beside(np.eye(len(self.counts), dtype=np.float32)[self.labels[rows]], self.gram)
 
     def ridge(self, shrinkage: float) -> float:
         """The λ that gives scikit-learn's shrinkage, or the least that the precision resolves."""
@@ -58,8 +79,8 @@ class RidgeProblem:
     def solve(self, ridge: float) -> tuple[np.ndarray, Axes]:
         """The coefficients C, of shape (p, K), and the axes."""
         if self.is_dual:
-            targets = self.indicators - beside(self.counts / len(self.labels), self.gram)
-            coefficients = (solve_ridge(self.gram, ridge, targets).T @ self.centred).T
+            targets = self.indicators(np.s_[:]) - beside(self.counts / len(self.labels), self.gram)
+            coefficients = (solve_ridge(self.gram, ridge, targets).T @ self._centred).T
         else:
             coefficients = solve_ridge(self.gram, ridge, self.class_sums)
         coefficients = on_host(coefficients).astype(float)

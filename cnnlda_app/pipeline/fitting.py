@@ -1,5 +1,6 @@
 """Fit an embedding to one layer. Nothing here sees a test image."""
 
+import math
 from dataclasses import asdict, dataclass
 from functools import partial
 from pkgutil import resolve_name
@@ -12,6 +13,7 @@ from cnnlda_app.features.pooling import Grid, coarsen, describe_grid
 from cnnlda_app.methods.base import Embedding, Trial
 from cnnlda_app.pipeline.parallel import side_by_side
 from cnnlda_app.pipeline.plan import Plan
+from cnnlda_app.rows import Rows, mapped
 from cnnlda_app.store.runs import Setting
 
 
@@ -38,14 +40,14 @@ def fit_layer(plan: Plan, layer: Layer) -> Fitted:
     if spec.method != "lda" and len(grids) > 1:
         scout = fit_layer(plan.with_lda(), layer)
         grids = [scout.grids[1] if scout.model.centroids_.size else finest]
-    copies = [plan.features(train.index, layer, shift) for shift in plan.shifts]
-    labels, groups = (np.tile(train[name].to_numpy(), len(copies)) for name in ("class", "group"))
-    features = np.concatenate(copies) if len(copies) > 1 else copies[0]
-    del copies
+    features = plan.rows(train.index, layer, plan.shifts)
+    labels, groups = (
+        np.tile(train[name].to_numpy(), len(plan.shifts)) for name in ("class", "group")
+    )
 
     def fit(grid: Grid) -> Embedding:
         return _estimator(plan, grid).fit(
-            coarsen(features, finest, grid), labels.astype(str), groups
+            pooled(features, layer, (finest, grid)), labels.astype(str), groups
         )
 
     def setting(grid: Grid, trial: Trial) -> Setting:
@@ -72,6 +74,13 @@ def fit_layer(plan: Plan, layer: Layer) -> Fitted:
         for each in dict.fromkeys([*m.trials_, m.chosen_])
     )
     return Fitted(plan, layer, (finest, grid), models[grid], settings[grid], tuple(search))
+
+
+def pooled(features: Rows, layer: Layer, grids: tuple[Grid, Grid]) -> Rows:
+    """From the first grid to the second."""
+    return mapped(
+        features, lambda block: coarsen(block, *grids), layer.channels * math.prod(grids[1])
+    )
 
 
 def _estimator(plan: Plan, grid: Grid) -> Embedding:

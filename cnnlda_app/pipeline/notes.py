@@ -8,6 +8,7 @@ from cnnlda_app.pipeline.fitting import Fitted
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.text import count, some_of
 
+MOST_PAIRED_IMAGES = 20_000
 _SOUND_UNIT = (0.7, 1.4)
 
 
@@ -48,6 +49,10 @@ def write_notes(
         yield f"Left out, since it relates no two of this run's classes: {some_of(lost)}."
     if asked.is_paper and not asked.layer:
         yield "The layer has the least corrected shift on test images, so scores are optimistic."
+    if len(sample.test) > MOST_PAIRED_IMAGES:
+        yield f"Image confusion is estimated from a random {MOST_PAIRED_IMAGES:,} test images."
+    if scores.axes and fitted.model.temperature_ is None:
+        yield "With no folds, probabilities (but no score) are calibrated on the test images."
     if fitted.model.remark_:
         yield fitted.model.remark_
     spread = scores.within_class_sd

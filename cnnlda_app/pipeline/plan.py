@@ -1,5 +1,6 @@
 """A run spec resolved against a dataset and a machine."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,8 @@ import pandas as pd
 from cnnlda_app import __version__
 from cnnlda_app.catalogue import COLUMNS, find_network
 from cnnlda_app.data.framing import PAPER_SHIFTS, Framing
+from cnnlda_app.data.labels import column
+from cnnlda_app.errors import UserError
 from cnnlda_app.features.devices import fastest_precision, resolve_device
 from cnnlda_app.features.layers import Architecture, Layer
 from cnnlda_app.features.pooling import Grid, candidate_grids
@@ -18,6 +21,7 @@ from cnnlda_app.pipeline.features import FeatureSource
 from cnnlda_app.pipeline.inputs import STANDARDISED, describe_input
 from cnnlda_app.pipeline.sample import Sample, draw_sample
 from cnnlda_app.progress import Progress
+from cnnlda_app.rows import LazyRows, Rows
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.datasets import Dataset, open_dataset
 from cnnlda_app.store.feature_cache import FeatureCache
@@ -25,6 +29,7 @@ from cnnlda_app.store.files import fingerprint
 from cnnlda_app.store.home import Home
 
 Shift = tuple[int, int]
+MOST_VALUES_HELD = 1 << 28  # 1 GiB
 
 
 @dataclass(frozen=True)
@@ -78,11 +83,12 @@ class Plan:
             * columns
         )
 
-    def fill_cache(self, layers: Sequence[Layer]) -> None:
-        """Compute the features that runs on these layers will need."""
+    def fill_cache(self, layers: Sequence[Layer], part: pd.Index | None = None) -> None:
+        """Compute the features that runs on these layers will need, of all images or of a part."""
         grids = {layer: self.grids(layer)[0] for layer in layers}
         for shift in self.shifts if self.spec.network != COLUMNS else ():
             ids = (self.sample.train if any(shift) else self.sample.points).index
+            ids = ids if part is None else ids.intersection(part)
             for framing in self._framings(shift):
                 self.source.fill_cache(self.dataset, ids, framing, grids, self.progress)
 
@@ -99,6 +105,24 @@ class Plan:
             for framing in self._framings(shift)
         )
         return (plain + mirror[0]) / 2 if mirror else plain
+
+    def rows(self, ids: pd.Index, layer: Layer, shifts: Sequence[Shift] = ((0, 0),)) -> Rows:
+        """The features under each shift in turn, left in the cache if they are many."""
+        width = layer.channels * math.prod(self.grids(layer)[0])
+
+        def load(positions: np.ndarray) -> np.ndarray:
+            copies, images = np.divmod(positions, len(ids))
+            if not copies.any():
+                return self.features(ids[images], layer, shifts[0])
+            values = np.empty((len(positions), width), np.float32)
+            for copy in np.unique(copies):
+                values[copies == copy] = self.features(
+                    ids[images[copies == copy]], layer, shifts[copy]
+                )
+            return values
+
+        rows = LazyRows((len(ids) * len(shifts), width), load)
+        return rows if self.spec.can_stream and len(rows) * width > MOST_VALUES_HELD else rows[:]
 
     def run_id(self, layer: str | None) -> str:
         """Names a run by everything that decides its result."""
@@ -129,6 +153,12 @@ def make_plan(home: Home, spec: RunSpec, progress: Progress) -> Plan:
     """Get the dataset and the weights, and settle the split, the input and the device."""
     device, dataset = resolve_device(spec.device), open_dataset(home, spec.dataset, progress)
     if dataset.record.labelling.measure_columns:  # there are no images for a network to see
+        measures = set(dataset.record.labelling.measure_columns)
+        for name in measures & {column(dataset.metadata, each).name for each in spec.class_columns}:
+            raise UserError(
+                f"“{name}” is one of the numbers that place each row, so it cannot be "
+                "the class. Import the table again with it as the class column."
+            )
         spec = spec.model_copy(
             update={"network": COLUMNS, "weights": None, "shifts": False, "mirror": None}
         )

@@ -14,6 +14,7 @@ from cnnlda_app.pipeline.fitting import Fitted, fit_layer
 from cnnlda_app.pipeline.parallel import Result, side_by_side
 from cnnlda_app.pipeline.plan import Plan, make_plan
 from cnnlda_app.pipeline.scoring import finish_run
+from cnnlda_app.pipeline.spreading import cluster, plan_there, spread
 from cnnlda_app.progress import Progress
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.home import Home
@@ -48,7 +49,7 @@ def sweep_network(home: Home, spec: RunSpec, progress: Progress) -> Iterator[Run
 
 @contextlib.contextmanager
 def _planned(home: Home, spec: RunSpec, progress: Progress) -> Iterator[Plan]:
-    plan = make_plan(home, spec, progress)
+    plan = (plan_there if cluster.get() else make_plan)(home, spec, progress)
     try:
         yield plan
     finally:
@@ -58,26 +59,30 @@ def _planned(home: Home, spec: RunSpec, progress: Progress) -> Iterator[Plan]:
 def _run_each(plan: Plan, layers: Sequence[Layer]) -> Iterator[Run]:
     """One pass through the network serves all the runs that are not stored yet."""
 
-    def run(layer: Layer) -> Run:
-        asked = plan.spec.model_copy(update={"layer": layer.name})
-        return finish_run(fit_layer(plan, layer), asked, plan.run_id(layer.name))
-
     needed = [layer for layer in layers if not has_run(plan.home, plan.run_id(layer.name))]
-    with contextlib.closing(_each(plan, needed, run, "Fitting and scoring")) as made:
+    with contextlib.closing(_each(plan, needed, _run, "Fitting and scoring")) as made:
         for layer in layers:
             yield next(made) if layer in needed else load_run(plan.home, plan.run_id(layer.name))
 
 
+def _run(plan: Plan, layer: Layer) -> Run:
+    asked = plan.spec.model_copy(update={"layer": layer.name})
+    return finish_run(fit_layer(plan, layer), asked, plan.run_id(layer.name))
+
+
 def _each(
-    plan: Plan, layers: Sequence[Layer], work: Callable[[Layer], Result], stage: str
+    plan: Plan, layers: Sequence[Layer], work: Callable[[Plan, Layer], Result], stage: str
 ) -> Generator[Result, None, None]:
+    if cluster.get():
+        yield from spread(plan, layers, work, stage)
+        return
     plan.fill_cache(layers)
     if len(layers) <= 1 or METHODS[plan.spec.method].reports_progress:
-        yield from map(work, layers)  # which share out the cores themselves
+        yield from map(partial(work, plan), layers)  # which share out the cores themselves
     else:
         report = partial(plan.progress, stage, total=len(layers))
         bytes_each = max(map(plan.fitting_bytes, layers))
-        yield from side_by_side(work, layers, bytes_each=bytes_each, report=report)
+        yield from side_by_side(partial(work, plan), layers, bytes_each=bytes_each, report=report)
 
 
 def _run_best(plan: Plan) -> Run:
@@ -86,7 +91,7 @@ def _run_best(plan: Plan) -> Run:
         return load_run(plan.home, run_id)
 
     def fit_each(plan: Plan, layers: Sequence[Layer], stage: str) -> list[Fitted]:
-        fits = _each(plan, layers, partial(fit_layer, plan), stage)
+        fits = _each(plan, layers, fit_layer, stage)
         return sorted(fits, key=lambda fit: fit.setting.rank)
 
     layers, screened = _usable_layers(plan), []

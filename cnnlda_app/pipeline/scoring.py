@@ -12,14 +12,15 @@ from cnnlda_app.analysis.distances import count_distances
 from cnnlda_app.analysis.scores import score
 from cnnlda_app.centroids import class_means
 from cnnlda_app.data.relations import Kinship
-from cnnlda_app.features.pooling import coarsen
 from cnnlda_app.methods.svm import svm_accuracy
-from cnnlda_app.pipeline.fitting import Fitted
+from cnnlda_app.pipeline.fitting import Fitted, pooled
 from cnnlda_app.pipeline.held_out import hold_out
-from cnnlda_app.pipeline.notes import write_notes
+from cnnlda_app.pipeline.notes import MOST_PAIRED_IMAGES, write_notes
+from cnnlda_app.rows import Rows, blocks
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.runs import Run, RunRecord, save_run
 
+_MOST_FOR_NOVELTY = 10_000
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "torchvision", "timm", "pillow")
 _VERSIONS = {"cnnlda": __version__} | {name: version(name) for name in _LIBRARIES}
 
@@ -28,10 +29,10 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
     """The stored run of a fit. `asked` leaves open whatever was chosen for the user."""
     plan, model = fitted.plan, fitted.model
     sample, source = plan.sample, plan.source
-    features = coarsen(plan.features(sample.points.index, fitted.layer), *fitted.grids)
+    features = pooled(plan.rows(sample.points.index, fitted.layer), fitted.layer, fitted.grids)
     is_train = (sample.points["split"] == "train").to_numpy()
     if model.embedding_ is None:
-        coordinates = model.transform(features)
+        coordinates = np.concatenate([model.transform(block) for _, block in blocks(features)])
     else:
         coordinates = np.empty((len(features), model.centroids_.shape[1]))
         coordinates[is_train] = model.embedding_[: is_train.sum()]
@@ -42,7 +43,10 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
     classes, test = model.classes_.tolist(), sample.test
     is_test = sample.points.index.isin(test.index)
     relations = sample.relations
-    image_kinship = Kinship.of_images(test["class"], sample.metadata[is_test], relations)
+    paired = _at_most(MOST_PAIRED_IMAGES, is_test)
+    image_kinship = Kinship.of_images(
+        sample.points["class"].iloc[paired], sample.metadata.iloc[paired], relations
+    )
     class_kinship = Kinship.of_classes(classes, sample.points["class"], sample.metadata, relations)
     untrained = sorted(set(test["class"]) - set(classes))
     scores = score(
@@ -51,7 +55,7 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
         predicted=predicted[is_test],
         centroids=model.centroids_,
         centroid_counts=count_distances(model.centroids_, class_kinship, source.device),
-        image_counts=count_distances(coordinates[is_test], image_kinship, source.device),
+        image_counts=count_distances(coordinates[paired], image_kinship, source.device),
     )
 
     if plan.spec.method != "lda" if plan.spec.svm is None else plan.spec.svm:
@@ -95,17 +99,11 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
         scores=scores,
         notes=tuple(write_notes(asked, fitted, scores, untested=untested, untrained=untrained)),
     )
-    labels = pd.Index(classes).get_indexer(pd.Index(sample.points["class"]))
-    feature_means = class_means(features[is_train], labels[is_train]).astype(np.float32)
-    distances = novelty.strangeness(features, coordinates, feature_means, model.centroids_)
     arrays = {
         "held_out": held_out.coordinates.astype(np.float32),
         "affinity_rows": held_out.affinity_rows,
         "affinities": held_out.affinities.astype(np.float32),
-        "feature_means": feature_means,
-        "strangeness_limits": np.maximum(
-            novelty.limits(distances[is_test]), distances[is_train].mean(axis=0)
-        ),
+        **_novelty_arrays(fitted, features, coordinates),
         "coordinates": coordinates.astype(np.float32),
         "centroids": model.centroids_,
         "priors": model.priors_,
@@ -118,3 +116,32 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
         is_held_out=held_out.is_held_out,
     )
     return save_run(plan.home, record, points, sample.metadata, arrays)
+
+
+def _novelty_arrays(
+    fitted: Fitted, features: Rows, coordinates: np.ndarray
+) -> dict[str, np.ndarray]:
+    """What `analysis.novelty` needs to flag a new image."""
+    points, model = fitted.plan.sample.points, fitted.model
+    train, test = (
+        _at_most(_MOST_FOR_NOVELTY, (points["split"] == side).to_numpy())
+        for side in ("train", "test")
+    )
+    train = np.union1d(
+        train, points.index.get_indexer(fitted.plan.sample.train.drop_duplicates("class").index)
+    )
+    labels, known = (
+        pd.Index(model.classes_).get_indexer(pd.Index(points["class"].iloc[train])),
+        features[train],
+    )
+    means = class_means(known, labels).astype(np.float32)
+    usual = novelty.strangeness(known, coordinates[train], means, model.centroids_).mean(axis=0)
+    limits = novelty.limits(
+        novelty.strangeness(features[test], coordinates[test], means, model.centroids_)
+    )
+    return {"feature_means": means, "strangeness_limits": np.maximum(limits, usual)}
+
+
+def _at_most(count: int, marked: np.ndarray) -> np.ndarray:
+    """The positions that are marked, or a seeded sample of them."""
+    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(marked))[:count])

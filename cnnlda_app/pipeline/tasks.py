@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from distributed import worker_client
+
 from cnnlda_app.data.images import as_address
 from cnnlda_app.data.intake.mapping import Choices
 from cnnlda_app.data.intake.survey import survey
@@ -11,6 +13,7 @@ from cnnlda_app.figures.overlay import overlay
 from cnnlda_app.pipeline.evidence import class_evidence, image_evidence
 from cnnlda_app.pipeline.identifying import identify
 from cnnlda_app.pipeline.importing import import_images
+from cnnlda_app.pipeline.spreading import spreading_over
 from cnnlda_app.pipeline.sweeps import Failure, sweep
 from cnnlda_app.progress import Progress
 from cnnlda_app.spec import RunSpec
@@ -22,8 +25,9 @@ from cnnlda_app.store.uploads import Upload
 
 def run(home: Home, progress: Progress, spec: dict[str, Any], **plan: Any) -> Iterator[Any]:
     """The id of each run of a sweep as it finishes, and any network that failed."""
-    for result in sweep(home, RunSpec(**spec), progress, **plan):
-        yield result.model_dump() if isinstance(result, Failure) else result.id
+    with worker_client() as client, spreading_over(client if len(client.nthreads()) > 1 else None):
+        for result in sweep(home, RunSpec(**spec), progress, **plan):
+            yield result.model_dump() if isinstance(result, Failure) else result.id
 
 
 def identify_images(

@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ class FeatureCache:
 
     def __init__(self, home: Home) -> None:
         self._root = home.root / "cache" / "features"
+        self._ids: dict[Path, pd.Index] = {}  # a shard never changes
         size = os.environ.get("CNNLDA_CACHE_GB") or DEFAULT_GIGABYTES
         try:
             self._room = float(size) * 1e9
@@ -31,9 +33,10 @@ class FeatureCache:
 
     def missing(self, key: str, contents: pd.Index) -> np.ndarray:
         """Which of the content ids have no features under this key."""
-        stored = [self._read(shard, "contents") for shard in finished(self._root / key, "*.npz")]
-        known = [ids.astype(str) for ids in stored if ids is not None]
-        return ~contents.isin(np.concatenate(known) if known else [])
+        found = np.zeros(len(contents), bool)
+        for _, rows in self._rows_in_shards(key, contents):
+            found |= rows >= 0
+        return ~found
 
     def add(self, key: str, contents: pd.Index, values: np.ndarray) -> None:
         """Keep a row of values for each content id."""
@@ -43,10 +46,7 @@ class FeatureCache:
     def read(self, key: str, contents: pd.Index) -> np.ndarray | None:
         """A row for each content id, in order, or None if any is lacking."""
         found, result = np.zeros(len(contents), bool), None
-        for shard in finished(self._root / key, "*.npz"):
-            if (ids := self._read(shard, "contents")) is None:
-                continue
-            rows = pd.Index(ids.astype(str)).get_indexer(contents)
+        for shard, rows in self._rows_in_shards(key, contents):
             wanted = (rows >= 0) & ~found
             if wanted.any() and (values := self._read(shard, "values")) is not None:
                 if result is None:
@@ -65,6 +65,15 @@ class FeatureCache:
             room -= size
             if room < 0:
                 path.unlink(missing_ok=True)
+
+    def _rows_in_shards(self, key: str, contents: pd.Index) -> Iterator[tuple[Path, np.ndarray]]:
+        """Each shard, with the row in it of each content id, or -1."""
+        asked = pd.Index(contents, dtype=object)
+        for shard in finished(self._root / key, "*.npz"):
+            if shard not in self._ids and (ids := self._read(shard, "contents")) is not None:
+                self._ids[shard] = pd.Index(ids.astype(str), dtype=object)
+            if shard in self._ids:
+                yield shard, self._ids[shard].get_indexer(asked)
 
     @staticmethod
     def _read(shard: Path, name: str) -> np.ndarray | None:

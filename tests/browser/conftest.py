@@ -60,11 +60,16 @@ def home(server, monkeypatch):
     return server.home
 
 
+def launch(playwright):
+    """A Chromium on the PATH, or else Playwright's own."""
+    installed = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    return playwright.chromium.launch(executable_path=next(installed, None))
+
+
 @pytest.fixture(scope="session")
 def browser():
-    installed = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=next(installed, None))
+        yield launch(playwright)
 
 
 @pytest.fixture

@@ -1,0 +1,210 @@
+"""cnnlda beside the plain recipe and its peers: `python -m benchmarks.speed [PART]...`.
+
+Each measurement has a process and an empty home of its own, and leaves out imports.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import timm
+import torch
+from scipy.spatial.distance import pdist
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+import cnnlda_app.pipeline.sweeps
+from benchmarks import plain
+from benchmarks.measure import measure
+from cnnlda_app import RunSpec, ShrinkageLDA
+from cnnlda_app.analysis.distances import count_distances
+from cnnlda_app.data.relations import Kinship, Relation
+from cnnlda_app.pipeline.plan import make_plan
+from cnnlda_app.progress import silent
+from cnnlda_app.store.home import Home
+
+Work = Callable[[], Any]
+NETWORKS = {
+    "densenet121": "densenet121.tv_in1k",
+    "timm/mobilenetv2_100.ra_in1k": "mobilenetv2_100.ra_in1k",
+}
+LAYER = "features.transition2"
+QUIET: dict[str, Any] = {"split_column": "split", "progress": False}
+
+
+def our_layer() -> Work:
+    """From image files to scores, with cross-validation."""
+    return lambda: cnnlda_app.run("heliconius", layer=LAYER, **QUIET).record.headline_scores()
+
+
+def plain_layers(layers: list[tuple[str, str]]) -> Work:
+    """Returns the seconds spent in scikit-learn and the scores, which a peer pipeline shares."""
+
+    def work() -> float:
+        fitting = 0.0
+        for model, layer in layers:
+            files, table = plain.butterflies()
+            features, began = plain.extract(plain.decode(files), model, layer), time.perf_counter()
+            plain.score(features, table)
+            fitting += time.perf_counter() - began
+        return fitting
+
+    return work
+
+
+def our_sweep() -> Work:
+    """Every useful layer of both networks, and the best of each again with mirror images."""
+
+    def work() -> list[tuple[str, str]]:
+        runs = cnnlda_app.sweep("heliconius", list(NETWORKS), **QUIET).runs
+        return sorted({(NETWORKS[run.record.spec.network], run.record.layer.name) for run in runs})
+
+    return work
+
+
+def our_rerun() -> Work:
+    """Another subset, on cached features."""
+    our_layer()()
+    return lambda: cnnlda_app.run("heliconius", layer=LAYER, without="Sex=female", **QUIET).id
+
+
+def extraction(kind: str) -> Work:
+    """DenseNet to transition2 on all butterflies. Peers get decoded tensors and a warm-up."""
+    if kind == "cnnlda":
+        plan = make_plan(Home.open(), RunSpec(dataset="heliconius"), silent)
+        return lambda: plan.fill_cache([plan.architecture.layer(LAYER)])
+    images = plain.decode(plain.butterflies()[0])
+    if kind == "plain":
+        return lambda: len(plain.extract(images, NETWORKS["densenet121"], LAYER))
+    features = timm.create_model(NETWORKS["densenet121"], pretrained=True).features
+    model = torch.nn.Sequential(*list(features.children())[:7]).eval().requires_grad_(False)
+    batches = torch.cat([images, images[: -len(images) % 32]]).split(32)
+    if kind == "ONNX Runtime":
+        import onnxruntime
+
+        exported = torch.onnx.export(model, (batches[0],), verbose=False).model_proto
+        session = onnxruntime.InferenceSession(exported.SerializeToString())
+
+        def forward(batch: torch.Tensor) -> Any:
+            return session.run(None, {session.get_inputs()[0].name: batch.numpy()})
+    else:
+        dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+        model = model.to(dtype, memory_format=torch.channels_last)
+        model = (
+            torch.compile(model, options={"freezing": True}) if kind == "torch.compile" else model
+        )
+
+        @torch.no_grad()
+        def forward(batch: torch.Tensor) -> Any:
+            return model(batch.to(dtype, memory_format=torch.channels_last))
+
+    forward(batches[0])
+    return lambda: len([forward(batch) for batch in batches])
+
+
+def lda(rows: int, solver: str) -> Work:
+    """One fit of 38 classes to 8,192 features."""
+    features = np.random.default_rng(0).standard_normal((rows, 8192), np.float32)
+    model = LinearDiscriminantAnalysis(solver, None if solver == "svd" else 0.5)
+    model = ShrinkageLDA(0.5, calibrate=False) if solver == "cnnlda" else model
+    return lambda: len(model.fit(features, np.arange(rows) % 38).classes_)
+
+
+def confusion(is_ours: bool) -> Work:
+    """Over the 50 million pairs of 10,000 points."""
+    labels = np.arange(10_000) % 20
+    points = np.random.default_rng(0).normal(size=(10_000, 19)) + 3 * np.eye(19)[labels % 10]
+    digits = pd.DataFrame({"digit": labels % 10}, dtype=str)
+
+    def ours() -> float | None:
+        kinship = Kinship.of_images(
+            pd.Series(labels, dtype=str), digits, [Relation(name="twin", column="digit")]
+        )
+        return count_distances(points, kinship).confusion("twin", "other")
+
+    def theirs() -> float:
+        first, second = (labels.astype(np.int8)[index] for index in np.triu_indices(10_000, 1))
+        is_digit = first % 10 == second % 10
+        return plain.confusion(pdist(points), is_digit & (first != second), ~is_digit)
+
+    return ours if is_ours else theirs
+
+
+def products(dtype: str) -> Work:
+    """100 GFLOP of matrix products."""
+    matrix = np.random.default_rng(0).standard_normal((3684, 3684), np.float32)
+    values = matrix if dtype == "float32" else torch.tensor(matrix, dtype=torch.bfloat16)
+    return lambda: len(values @ values)
+
+
+def show(title: str, setup: Callable[..., Work], *arguments: Any) -> Any:
+    """Measure, print and return."""
+    measured = measure(setup, *arguments)
+    note = measured.result if isinstance(measured.result, float | dict) else ""
+    print(f"{title:36}{measured} {note}", flush=True)
+    return measured
+
+
+def _layer() -> None:
+    show("one layer, cnnlda", our_layer)
+    show("one layer, plain", plain_layers, [(NETWORKS["densenet121"], LAYER)])
+    show("new subset on cached features", our_rerun)
+
+
+def _sweep() -> None:
+    layers = show("sweep, cnnlda", our_sweep).result
+    fitting = show(f"sweep of {len(layers)} layers, plain", plain_layers, layers).result
+    print(f"a peer pipeline takes at least scikit-learn's and scipy's {fitting:.0f} s")
+
+
+def _extraction() -> None:
+    for kind in ("cnnlda", "plain", "eager channels-last", "torch.compile", "ONNX Runtime"):
+        show(f"extraction, {kind}", extraction, kind)
+
+
+def _lda(rows: int, *solvers: str) -> None:
+    for solver in ("cnnlda", *solvers):
+        show(f"LDA {rows:,} x 8,192, {solver}", lda, rows, solver)
+
+
+def _small() -> None:
+    _lda(1502, "svd")  # its other solvers work in 8,192 dimensions, and take minutes
+    show("confusion, cnnlda", confusion, True)
+    show("confusion, pdist and a sort", confusion, False)
+    for dtype in ("float32", "bfloat16"):
+        show(f"100 GFLOP, {dtype}", products, dtype)
+
+
+def _start() -> None:
+    from playwright.sync_api import sync_playwright
+
+    from tests.browser.conftest import TOKEN, launch, serving
+
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "cnnlda_app", "--help"], capture_output=True, check=True)
+    print(f"--help {time.perf_counter() - began:.2f} s")
+    with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
+        page, began = launch(playwright).new_page(), time.perf_counter()
+        with serving(Path(home)) as server:
+            page.goto(f"{server.address}/?token={TOKEN}")
+            page.wait_for_selector("#run")
+            print(f"start to first page {time.perf_counter() - began:.2f} s")
+
+
+PARTS: dict[str, Callable[[], None]] = {
+    "small": _small,
+    "start": _start,
+    "layer": _layer,
+    "sweep": _sweep,
+    "extraction": _extraction,
+    "large": lambda: _lda(13_518, "eigen", "svd"),
+}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

@@ -1,0 +1,99 @@
+"""Beyond memory, and beyond one machine: the same results."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import dask
+import pytest
+from distributed import Client, Security
+from numpy.testing import assert_allclose
+
+import cnnlda_app
+from cnnlda_app import rows
+from cnnlda_app.pipeline import notes, plan, scoring
+from cnnlda_app.store.runs import list_runs
+
+
+@pytest.mark.parametrize("options", [{}, {"shifts": True}])
+def test_streaming_gives_the_result_in_memory(moths, monkeypatch, options):
+    options = options | {"network": "pixels", "input_size": "4x4"}
+    held = cnnlda_app.run("moths", **options)
+    monkeypatch.setattr(plan, "MOST_VALUES_HELD", 0)
+    monkeypatch.setattr(rows, "_BLOCK_VALUES", 1500)
+    streamed = cnnlda_app.run("moths", svm=False, **options)
+    assert streamed.record.setting.shrinkage == held.record.setting.shrinkage
+    assert_allclose(streamed.coordinates, held.coordinates, atol=0.02)
+
+
+def test_a_score_from_a_sample_of_pairs_says_so(moths, monkeypatch):
+    for module in (notes, scoring):
+        monkeypatch.setattr(module, "MOST_PAIRED_IMAGES", 10)
+    assert "a random 10 test images" in cnnlda_app.run("moths", network="pixels").record.notes[0]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler and two workers, each started by its own command, behind TLS."""
+    secret, settings = Security.temporary(), {"require-encryption": True}
+    (certificate := tmp_path / "cert.pem").write_text(secret.tls_client_cert)
+    (key := tmp_path / "key.pem").write_text(secret.tls_client_key)
+    settings["tls"] = {"ca-file": str(certificate)} | {
+        role: {"cert": str(certificate), "key": str(key)}
+        for role in ("scheduler", "worker", "client")
+    }
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"tls://127.0.0.1:{free.getsockname()[1]}"
+    environment = os.environ | {
+        "DASK_INTERNAL_INHERIT_CONFIG": dask.config.serialize({"distributed": {"comm": settings}}),
+        "OMP_NUM_THREADS": "1",
+    }
+    quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = [["scheduler", "--host", address, *quiet]]
+    commands += [
+        ["worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", *quiet]
+    ] * 2
+    processes = [
+        subprocess.Popen(
+            [Path(sys.executable).with_name("dask"), *command],
+            env=environment,
+            stderr=subprocess.DEVNULL,
+        )
+        for command in commands
+    ]
+    try:
+        with dask.config.set(
+            {"distributed.comm": dask.config.merge(dask.config.get("distributed.comm"), settings)}
+        ):
+            with Client(address, timeout=60, set_as_default=False) as client:
+                client.wait_for_workers(2, timeout=60)
+            yield address, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_same_runs_even_if_a_worker_is_killed(home, moths, cluster):
+    address, workers = cluster
+    options = {
+        "layers": ["features.pool0", "features.denseblock1", "features.transition1"],
+        "precision": "float32",
+    }
+
+    def kill_one(stage, done=0, total=0):
+        if stage == "Extracting features" and done:
+            workers[0].kill()
+
+    spread = cnnlda_app.sweep("moths", scheduler=address, progress=kill_one, **options).runs
+    assert workers[0].poll() is not None
+    assert len(list_runs(home)) == 3
+    for shard in home.root.glob("cache/features/*/*"):
+        shard.unlink()
+    for there, here in zip(
+        spread, cnnlda_app.sweep("moths", svm=False, **options).runs, strict=True
+    ):
+        assert there.record.layer == here.record.layer
+        assert_allclose(there.coordinates, here.coordinates, atol=0.01)
