@@ -157,19 +157,21 @@ def _offer_unlabelled(run_id: str) -> tuple[str, str]:
 @callback(
     Output(GO_TO, "data", allow_duplicate=True),
     Input(RECEIVED, "data"),
-    Input("identify-unlabelled", "n_clicks"),
-    Input("identify-run", "data"),
+    Input("identify-unlabelled", "n_clicks", allow_optional=True),
+    Input("identify-run", "data", allow_optional=True),
     State(UPLOAD_ID, "data"),
-    State(state("job"), "data"),
+    State(state("job"), "data", allow_optional=True),
     prevent_initial_call=True,
 )
 def _identify(
     received: int | None, clicks: int | None, run_id: str, upload_id: str, shown: str | None
 ) -> Any:
+    if not run_id:  # the Datasets page has a drop zone too
+        return no_update
     arguments = {"run_id": run_id, "upload": upload_id if received else None}
     if not (received or clicks):  # another run was chosen: place the same images in it
         earlier = read_job(services.home(), shown).arguments if shown else {}
-        if not run_id or earlier.get("run_id", run_id) == run_id:
+        if earlier.get("run_id", run_id) == run_id:
             return no_update
         if not earlier["upload"]:
             return link("identify", run=run_id)

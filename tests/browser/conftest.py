@@ -84,7 +84,7 @@ def page(browser, server):
     yield page
     found = [fault for fault in faults if "net::ERR_FAILED" not in str(fault)]  # aborted by a test
     context.close()
-    assert not found
+    assert not found, found[-1]
 
 
 def choose(page, label, *options):
