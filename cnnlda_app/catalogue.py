@@ -117,7 +117,7 @@ METHODS = {
             paper_features=15_000,
             streams=True,
         ),
-        _method("pca-lda", "PCA, then LDA", "pca_lda:PCALDA", "dimensions", unit=SDS),
+        _method("pca-lda", "PCA, then LDA", "pca_lda:PCALDA", "dimensions", unit=SDS, streams=True),
         _method("kpca", "Kernel PCA", "kernel:KPCA", "delta", "dimensions"),
         _method("skpca", "Supervised kernel PCA", "kernel:SKPCA", "delta", "dimensions"),
         _method("kfda", "Kernel Fisher analysis", "kernel:KFDA", "delta", "shrinkage", unit=SDS),

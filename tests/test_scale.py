@@ -17,7 +17,7 @@ from cnnlda_app.pipeline import notes, plan, scoring
 from cnnlda_app.store.runs import list_runs
 
 
-@pytest.mark.parametrize("options", [{}, {"shifts": True}])
+@pytest.mark.parametrize("options", [{}, {"shifts": True}, {"method": "pca-lda"}])
 def test_streaming_gives_the_result_in_memory(moths, monkeypatch, options):
     options = options | {"network": "pixels", "input_size": "4x4"}
     held = cnnlda_app.run("moths", **options)

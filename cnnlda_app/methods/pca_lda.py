@@ -5,9 +5,16 @@ from typing import Literal
 
 import numpy as np
 
-from cnnlda_app.arrays import Array, on_device, on_host, principal_axes, working_precision
+from cnnlda_app.arrays import (
+    leading_eigenvectors,
+    on_device,
+    on_host,
+    principal_axes,
+    working_precision,
+)
 from cnnlda_app.methods.base import Embedding
 from cnnlda_app.methods.lda import ShrinkageLDA
+from cnnlda_app.rows import Rows, centred_blocks, column_means, mapped
 
 _COMPONENTS = (4, 8, 16, 32, 64, 128, 256, 512)
 _SLIGHT_SHRINKAGE = 1e-4  # next to none, but enough for the closed-form folds
@@ -30,17 +37,16 @@ class PCALDA(Embedding):
         self.random_state = random_state
 
     def _fit(self, features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> None:
-        mean = features.mean(axis=0, dtype=float)
-        features = working_precision(features)
-        centred: Array = on_device(features - mean.astype(features.dtype), self.device)
+        features, mean = working_precision(features), column_means(features)
         # With more components than half the rows, the within-class spread is poorly known.
         most = (
             min(_COMPONENTS[-1], max(1, len(labels) // 2))
             if self.n_components == "auto"
             else self.n_components
         )
-        components = principal_axes(centred, most)
-        scores, found = on_host(centred @ components), components.shape[1]
+        components = _components(features, mean, most, self.device)
+        centre, found = mean.astype(features.dtype), components.shape[1]
+        scores = mapped(features, lambda block: (block - centre) @ components, found)
         counts = (
             sorted({min(count, found) for count in _COMPONENTS})
             if self.n_components == "auto"
@@ -49,7 +55,7 @@ class PCALDA(Embedding):
 
         def fit(count: int, shrinkage: float) -> ShrinkageLDA:
             model = ShrinkageLDA(shrinkage, calibrate=shrinkage > 0, random_state=self.random_state)
-            return model.fit(scores[:, :count], labels, groups)
+            return model.fit(mapped(scores, lambda block: block[:, :count], count), labels, groups)
 
         models = {count: fit(count, _SLIGHT_SHRINKAGE) for count in counts}
         count = min(counts, key=lambda count: models[count].chosen_.log_loss or 0)
@@ -62,4 +68,14 @@ class PCALDA(Embedding):
         ]
         model = models[count] if self.calibrate else fit(count, 0)
         self._adopt(model)
-        self.state_ = {"mean": mean, "scalings": on_host(components)[:, :count] @ model.scalings_}
+        self.state_ = {"mean": mean, "scalings": components[:, :count] @ model.scalings_}
+
+
+def _components(features: Rows, mean: np.ndarray, most: int, device: str) -> np.ndarray:
+    """(p, at most `most`), from sums over blocks where there are more rows than features."""
+    if len(features) <= features.shape[1]:
+        return on_host(
+            principal_axes(on_device(features[:] - mean.astype(features.dtype), device), most)
+        )
+    scatter = sum(block.T @ block for _, block in centred_blocks(features, mean, device))
+    return on_host(leading_eigenvectors(scatter, most)[1])

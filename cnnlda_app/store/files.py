@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -57,6 +58,15 @@ def remove_folder(path: Path) -> None:
         path.rename(scratch / path.name)
 
 
+def remove_leftovers(root: Path) -> None:
+    """Delete what killed writers left half made, once nothing in it has changed for a day."""
+    places = ("*", "datasets/*", "datasets/*/*", "cache/*", "cache/features/*")
+    for path in (path for place in places for path in root.glob(f"{place}/{_UNFINISHED}*")):
+        with contextlib.suppress(OSError):
+            if all(time.time() - each.stat().st_mtime > 86_400 for each in (path, *path.glob("*"))):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
 def write_record(path: Path, record: BaseModel, *, durable: bool = True) -> None:
     """Store a record as JSON."""
     with atomic_file(path, durable=durable) as file:
@@ -65,7 +75,9 @@ def write_record(path: Path, record: BaseModel, *, durable: bool = True) -> None
 
 def finished(folder: Path, pattern: str) -> list[Path]:
     """The paths that match, less those still being written."""
-    return sorted(path for path in folder.glob(pattern) if _UNFINISHED not in str(path))
+    return sorted(
+        path for path in folder.glob(pattern) if _UNFINISHED not in str(path.relative_to(folder))
+    )
 
 
 def fingerprint(*values: Any) -> str:

@@ -1,15 +1,17 @@
 """Put the Dash app together."""
 
+import logging
 from pathlib import Path
 
 import flask
-from dash import Dash, DiskcacheManager, _dash_renderer
+from dash import Dash, DiskcacheManager, _dash_renderer, set_props
 
 import cnnlda_app
+from cnnlda_app.errors import explain
 from cnnlda_app.jobs.queue import JobQueue
 from cnnlda_app.web import downloads, photos, services, uploads
 from cnnlda_app.web.access import guard
-from cnnlda_app.web.shell import shell
+from cnnlda_app.web.shell import NOTICES, shell
 
 _PACKAGE = Path(cnnlda_app.__file__).parent
 # A wheel holds the assets inside the package, and a checkout beside it.
@@ -34,6 +36,7 @@ def create_app(queue: JobQueue, watchers: DiskcacheManager, *, token: str, host:
         assets_folder=str(_ASSETS),
         background_callback_manager=watchers,
         suppress_callback_exceptions=True,
+        on_error=_show_error,
         enable_mcp=False,
     )
     app.index_string = app.index_string.replace(
@@ -41,3 +44,18 @@ def create_app(queue: JobQueue, watchers: DiskcacheManager, *, token: str, host:
     ).replace("<html>", '<html lang="en">')
     app.layout = shell()
     return app
+
+
+def _show_error(error: Exception) -> None:
+    """A callback that fails must not leave the page silently stale."""
+    if (message := explain(error)) is None:
+        logging.getLogger(__name__).error("A callback failed", exc_info=error)
+        message = f"Unexpected {type(error).__name__}. The server's log has details."
+    notice = {
+        "action": "show",
+        "id": "error",
+        "color": "red",
+        "message": message,
+        "autoClose": 10_000,
+    }
+    set_props(NOTICES, {"sendNotifications": [notice]})

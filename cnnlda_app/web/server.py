@@ -19,6 +19,7 @@ from cnnlda_app.errors import UserError
 from cnnlda_app.jobs.queue import JobQueue
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.datasets import list_datasets
+from cnnlda_app.store.files import remove_leftovers
 from cnnlda_app.store.home import Home
 from cnnlda_app.store.uploads import discard_old_uploads
 from cnnlda_app.web.app import create_app
@@ -46,6 +47,7 @@ def serve(*, host: str, port: int | None, open_browser: bool, scheduler: str | N
                 layers=[],
             )
         discard_old_uploads(home)
+        remove_leftovers(home.root)
         app = create_app(queue, watchers, token=token, host=host)
         server = waitress.create_server(app.server, sockets=[listener], threads=_THREADS)
 

@@ -33,6 +33,7 @@ _PAGES: dict[str, Callable[[View], Component]] = {
     "compare": compare_page,
     "identify": identify_page,
 }
+NOTICES = "notices"
 _FIRST_PAGE = "explore"
 _THEME: Any = {
     "primaryColor": "indigo",
@@ -80,6 +81,7 @@ def shell() -> Component:
             dcc.Store(id=job_panel.RESULT_COUNT),
             dcc.Store(id="jobs-shown"),
             dcc.Interval(id="jobs-poll", interval=1000),
+            dmc.NotificationContainer(id=NOTICES),
             header,
             html.Main(id="page"),
         ],

@@ -83,6 +83,7 @@ def page(browser, server):
     page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
     yield page
     found = [fault for fault in faults if "net::ERR_FAILED" not in str(fault)]  # aborted by a test
+    found += page.locator(".mantine-Notification-root").all_inner_texts()
     context.close()
     assert not found, found[-1]
 
