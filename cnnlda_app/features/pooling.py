@@ -24,7 +24,7 @@ def candidate_grids(spec: RunSpec, layer: Layer, training_images: int) -> list[G
     if spec.is_paper and layer.features > most:
         raise UserError(
             f"{layer.name} has {layer.features:,} features, and the paper's recipe stops at "
-            f"{most:,}. Choose another layer, or leave the preset."
+            f"{most:,}. Choose another layer, method or input size."
         )
     if spec.pooling == "auto" and not (spec.is_paper or is_descriptor):
         return _automatic_grids(layer, training_images)[: 1 if spec.method == "triplet" else None]

@@ -130,9 +130,17 @@ def _style(panel: Axes, across: dict[str, Any], up: dict[str, Any]) -> None:
 
 def _decorate(canvas: Canvas, panels: dict[str, Axes], layout: dict[str, Any]) -> None:
     for note in layout.get("annotations", ()):
-        place = (note.get("x", 0.5), note.get("y", 0.5), _text(note["text"]).replace("● ", ""))
-        target = canvas if note.get("xref") == "paper" else panels[""]
-        target.text(*place, ha=note.get("xanchor", "center"), va="center", size=7)
+        target, lines = (
+            canvas if note.get("xref") == "paper" else panels[""],
+            note["text"].split("<br>"),
+        )
+        for number, line in enumerate(lines):  # one by one, since each may have a colour
+            colour = re.search(r"color:(#\w+)", line)
+            text = "\n" * number + _text(line) + "\n" * (len(lines) - 1 - number)
+            look: Any = {"ha": note.get("xanchor", "center"), "va": "center", "size": 7}
+            target.text(
+                note.get("x", 0.5), note.get("y", 0.5), text, color=colour and colour[1], **look
+            )
     for photo in layout.get("images", ()):
         pixels = Image.open(io.BytesIO(base64.b64decode(photo["source"].partition(",")[2])))
         box = OffsetImage(
