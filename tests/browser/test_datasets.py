@@ -61,6 +61,7 @@ def test_a_folder_is_mapped_asked_about_and_related(page, home, tmp_path):
     page.get_by_label("Groups").fill("re, roo")
     expect(page.locator("#import-summary")).to_contain_text("Did you mean “ro”?")
     page.get_by_label("Groups").fill("")
+    expect(page.locator("#import-summary")).to_contain_text("two or more classes")
     choose(page, "Classes that go together", "re", "ro")
     press(page, "Add group")
     expect(page.get_by_label("Groups")).to_have_value("re,ro\n")

@@ -197,7 +197,7 @@ def test_identify(page, runs, tmp_path):
         False,
         True,
     ]
-    assert plotted(page, ".map-graph")[-1]["text"] == ["a.png", "b.png"]
+    assert plotted(page, ".map-graph")[-1]["text"] == ["a.png"]
     with page.expect_download() as download:
         press(page, "Download as CSV")
     assert "a.png,green" in download.value.path().read_text()
