@@ -24,7 +24,8 @@ if __name__ == "__main__":
             runs = cnnlda_app.sweep(dataset, networks, device="cuda", progress=False).runs
             print(f"{dataset}: {len(runs)} runs in {time.perf_counter() - began:.1f} s", flush=True)
         for device, precision in (("cuda", "float32"), ("cpu", "float32"), ("cpu", "bfloat16")):
-            shutil.rmtree(Path(scratch, "cache", "features"))
+            for stored in ("runs", "cache/features"):
+                shutil.rmtree(Path(scratch, stored))
             options = {"layer": "features.denseblock2", "device": device, "precision": precision}
             run = cnnlda_app.run("heliconius", progress=False, **options)
             print(device, precision, run.record.headline_scores(), flush=True)

@@ -43,7 +43,8 @@ def extract(images: torch.Tensor, model_name: str, layer: str, device: str = "cp
         raise _CutError(output)
 
     model = timm.create_model(model_name, pretrained=True).eval().to(device)
-    model.get_submodule(layer).register_forward_hook(cut)
+    # timm's norm0 includes the ReLU that torchvision names apart.
+    model.get_submodule(layer.replace("relu0", "norm0")).register_forward_hook(cut)
     outputs = []
     with torch.inference_mode():
         for batch in images.split(64):

@@ -52,7 +52,7 @@ class HeldOutSpecimens:
 
     @cached_property
     def signed_squares(self) -> np.ndarray:
-        """(K, K) unbiased, and so at times negative; NaN for a class with too few."""
+        """(K, K) less their noise, and so at times negative; NaN for a class with too few."""
         means = class_means(self.affinities, self.labels, len(self.sizes))
         return _squares(np.where(self.has_enough[:, None], means, np.nan))
 
