@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import Input, Output, State, callback, ctx, html, no_update
+from dash import Input, Output, State, callback, ctx, html, no_update, set_props
 from dash.development.base_component import Component
 
 from cnnlda_app.catalogue import find_network
@@ -178,7 +178,7 @@ def _first_choice(runs: list[RunRecord], job_id: str | None) -> list[str]:
         else:
             job_id = None
     leaders = list({(run.sample_id, run.spec.method): run for run in reversed(runs)}.values())
-    leaders.sort(key=lambda run: run.created)
+    leaders.sort(key=lambda run: (run.spec.method, run.created))
     if job_id and len(leaders) > 1:
         return [run.id for run in leaders[:4]]
     return [run.id for run in _distinct(runs) if run.sample_id == runs[0].sample_id][:_FIRST_CHOSEN]
@@ -212,9 +212,10 @@ def _list(
         return no_update
     runs = _in_order(own, ranking, job_id)
     rows = {row["id"]: row for row in _rows(runs)}
-    ids = [run_id for run_id in (chosen or "").split(",") if run_id in rows] or _first_choice(
-        runs, job_id
-    )
+    ids = [run_id for run_id in (chosen or "").split(",") if run_id in rows]
+    if not ids and (ids := _first_choice(runs, job_id)):
+        # The grid may report its selection in the order of its rows, so ours is stored first.
+        set_props(state("runs"), {"data": ",".join(ids)})
     return (
         list(rows.values()),
         [rows[run_id] for run_id in ids],
