@@ -170,10 +170,11 @@ def _in_order(runs: list[RunRecord], ranking: str, job_id: str | None) -> list[R
 def _first_choice(runs: list[RunRecord], job_id: str | None) -> list[str]:
     """The best few, of the job's runs if there is one; and the best of each subset before them."""
     if job_id:
-        if read_job(services.home(), job_id).is_active:
+        job = read_job(services.home(), job_id)
+        if job.is_active:
             return []
-        made = read_results(services.home(), job_id)
-        if read_job(services.home(), job_id).state == "done":
+        if job.state == "done":
+            made = read_results(services.home(), job_id)
             runs = [run for run in runs if run.id in made]
         else:
             job_id = None
