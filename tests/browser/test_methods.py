@@ -35,5 +35,4 @@ def test_a_table_of_numbers_is_shown_beside_its_three_projections(page, home, tm
     press(page, "Import")
     press(page, "Compare kernel projections")
     titles = [f"as-given, {method}" for method in ("as-is", "kfda", "kpca", "skpca")]
-    expect(page.locator(".run-column h3")).to_have_count(4, timeout=90_000)
-    assert sorted(page.locator(".run-column h3").all_text_contents()) == titles
+    expect(page.locator(".run-column h3")).to_have_text(titles, timeout=90_000)
