@@ -28,8 +28,11 @@ Poolings = list[np.ndarray]  # each (images, cells, channels)
 def extract(plan: Plan, mirrored: bool = False) -> list[Poolings]:
     """Every candidate pooling of each layer, for the training images."""
     grids = {layer: plan.grids(layer) for layer in map(plan.architecture.layer, LAYERS)}
-    images = (p[:, ::-1] if mirrored else p for p in plan.dataset.pixels(plan.sample.train.index))
-    batches = list(plan.source.extract(images, plan.framing, {k: v[0] for k, v in grids.items()}))
+    framing = plan.framing.model_copy(update={"is_mirrored": mirrored})
+    finest_grids = {layer: own[0] for layer, own in grids.items()}
+    batches = list(
+        plan.source.extract(plan.dataset, plan.sample.train.index, framing, finest_grids)
+    )
     finest = {layer: as_float32(np.concatenate([b[layer] for b in batches])) for layer in grids}
     return [
         [

@@ -10,6 +10,7 @@ import scipy.linalg
 from array_api_compat import array_namespace, is_torch_array
 
 Array = Any
+_LARGE = 256
 
 
 def on_device(values: np.ndarray, device: str) -> Array:
@@ -34,11 +35,13 @@ def beside(values: np.ndarray, other: Array) -> Array:
 
 def eigh(matrix: Array) -> tuple[Array, Array]:
     """Ascending eigenvalues and their vectors, in the matrix's own precision."""
-    if is_torch_array(matrix):
+    if is_torch_array(matrix) or len(matrix) < _LARGE:
         values, vectors = array_namespace(matrix).linalg.eigh(matrix)
-    else:
-        values, vectors = scipy.linalg.eigh(matrix, driver="evd", check_finite=False)
-    return values, vectors
+        return values, vectors
+    import torch  # NumPy's works in double precision, and SciPy's holds up all other threads
+
+    values, vectors = torch.linalg.eigh(torch.from_numpy(matrix))
+    return values.numpy(), vectors.numpy()
 
 
 def solve_ridge(matrix: Array, ridge: float, targets: Array) -> Array:

@@ -2,9 +2,11 @@
 
 import gzip
 import io
+import os
 import zipfile
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -136,10 +138,13 @@ def _heliconius(progress: Progress) -> Collection:
         contents = [archive.read(paths[file]) for file in files]
     verify(contents, _BUTTERFLY_IMAGES_SHA256)
 
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        pixels = list(pool.map(decode, map(io.BytesIO, contents)))
+
     comimics = tuple((f"erato {a}", f"melpomene {b}") for a, b in _COMIMICS)
     return Collection(
         files=files,
-        pixels=(decode(io.BytesIO(content)) for content in contents),
+        pixels=pixels,
         metadata=table,
         labelling=Labelling(
             class_columns=("Species", "Subspecies"),

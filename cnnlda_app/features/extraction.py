@@ -1,7 +1,8 @@
 """One forward pass that yields every chosen layer and stops at the deepest."""
 
 import contextlib
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -10,14 +11,14 @@ import torch
 from torch.nn.functional import adaptive_avg_pool2d
 
 from cnnlda_app.data.framing import Framing
-from cnnlda_app.features.folding import fold_batch_norms
+from cnnlda_app.features.folding import fold_batch_norms, pool_first
 from cnnlda_app.features.layers import Layer
 from cnnlda_app.features.networks import Backbone
 from cnnlda_app.features.pooling import Grid
 from cnnlda_app.spec import Precision
 
 # Pixels to a batch: few enough to stay in a CPU's cache, or enough to fill a GPU.
-_CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 1 << 18, 1 << 22
+_CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 1 << 17, 1 << 22
 
 
 class _DeepEnoughError(Exception):
@@ -27,7 +28,7 @@ class _DeepEnoughError(Exception):
 class Extractor:
     """Maps batches of framed images to the pooled features of some layers.
 
-    It takes the backbone over, and changes it for speed.
+    It takes the backbone over, and changes it for speed. Several threads may call it at once.
     """
 
     def __init__(
@@ -41,18 +42,21 @@ class Extractor:
     ) -> None:
         self._model, self._grids = backbone.model, grids
         self._device, self._dtype = torch.device(device), getattr(torch, precision)
-        self._outputs: dict[Layer, torch.Tensor] = {}
+        self._pass, self._turn = threading.local(), threading.Lock()
         for layer in grids:
             self._model.get_submodule(layer.name).register_forward_hook(partial(self._tap, layer))
 
         blank = torch.zeros(1, framing.channels, *framing.size, requires_grad=True)
-        fold_batch_norms(
-            self._model,
-            lambda: list(self._forward(blank).values()),
-            keep=[layer.name for layer in grids],
-        )
+        names = [layer.name for layer in grids]
+        pool_first(self._model, keep=names)
+        fold_batch_norms(self._model, lambda: list(self._forward(blank).values()), keep=names)
         self._model.to(self._device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        mean, sd = (torch.tensor(v, device=self._device) for v in (backbone.mean, backbone.sd))
+        mean, sd = (  # for a whole row of pixels, which is quicker than one pixel at a time
+            torch.tensor(values, device=self._device)
+            .expand(framing.size[1], framing.channels)
+            .flatten()
+            for values in (backbone.mean, backbone.sd)
+        )
         self._scale, self._offset = 1 / (255 * sd), -mean / sd
         pixels = _CPU_BATCH_PIXELS if device == "cpu" else _GPU_BATCH_PIXELS
         self.batch_size = max(1, pixels // (framing.size[0] * framing.size[1]))
@@ -64,32 +68,39 @@ class Extractor:
         """
         batches: list[dict[Layer, torch.Tensor]] = []
         done = 0
-        while done < len(images):
-            try:
-                batches.append(self._extract(images[done : done + self.batch_size]))
-                done += self.batch_size
-            except torch.OutOfMemoryError:
-                if self.batch_size == 1:
-                    raise
-                self.batch_size //= 2
+        with contextlib.nullcontext() if self._device.type == "cpu" else self._alone_on_the_gpu():
+            while done < len(images):
+                batch = images[done : done + self.batch_size]
+                try:
+                    batches.append(self._extract(batch))
+                    done += len(batch)
+                except torch.OutOfMemoryError:
+                    if len(batch) == 1:
+                        raise
+                    self.batch_size = len(batch) // 2
         stored = torch.int16 if self._dtype == torch.bfloat16 else self._dtype
         return {
             layer: torch.cat([batch[layer] for batch in batches]).view(stored).numpy()
             for layer in self._grids
         }
 
+    @contextlib.contextmanager
+    def _alone_on_the_gpu(self) -> Iterator[None]:
+        with self._turn, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            yield
+
     @torch.inference_mode()
     def _extract(self, images: np.ndarray) -> dict[Layer, torch.Tensor]:
-        pixels = torch.from_numpy(images).to(self._device).float()
-        inputs = (pixels * self._scale + self._offset).to(self._dtype).permute(0, 3, 1, 2)
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            return {layer: output.cpu() for layer, output in self._forward(inputs).items()}
+        pixels = torch.from_numpy(images).to(self._device).float().flatten(2)
+        inputs = pixels.mul_(self._scale).add_(self._offset).to(self._dtype)
+        inputs = inputs.view(images.shape).permute(0, 3, 1, 2)
+        return {layer: output.cpu() for layer, output in self._forward(inputs).items()}
 
     def _forward(self, inputs: torch.Tensor) -> dict[Layer, torch.Tensor]:
-        self._outputs = {}
+        self._pass.outputs = {}
         with contextlib.suppress(_DeepEnoughError):
             self._model(inputs)
-        return self._outputs
+        return self._pass.outputs
 
     def _tap(self, layer: Layer, _module: Any, _inputs: Any, output: torch.Tensor) -> None:
         maps, grid = _as_maps(output, layer), self._grids[layer]
@@ -97,8 +108,8 @@ class Extractor:
             maps = maps.clone()  # the next module may work in place
         else:  # MPS pools only by whole factors
             maps = adaptive_avg_pool2d(maps.cpu() if maps.is_mps else maps, grid)
-        self._outputs[layer] = maps.permute(0, 2, 3, 1).flatten(1)
-        if len(self._outputs) == len(self._grids):
+        self._pass.outputs[layer] = maps.permute(0, 2, 3, 1).flatten(1)
+        if len(self._pass.outputs) == len(self._grids):
             raise _DeepEnoughError
 
 

@@ -1,8 +1,9 @@
-"""Fold each batch norm into the convolution before it, which saves a pass over every map."""
+"""Rewrite a network so that it gives the same values with less work."""
 
 from collections import Counter
 from collections.abc import Callable, Collection
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -59,6 +60,23 @@ def fold_batch_norms(
             )
             rest = [getattr(norm, step) for step in _STEPS_AFTER_NORM if hasattr(norm, step)]
             model.set_submodule(second, nn.Sequential(*rest).eval())
+
+
+def pool_first(model: nn.Module, *, keep: Collection[str]) -> None:
+    """Move each average pool before the pointwise convolution that feeds it: the two commute."""
+    for path, steps in list(model.named_modules()):
+        if type(steps).forward is not nn.Sequential.forward:
+            continue
+        for (first, mix), (second, pool) in pairwise(list(steps.named_children())):
+            if (
+                type(mix) is nn.Conv2d
+                and (mix.kernel_size, mix.stride, mix.padding) == ((1, 1), (1, 1), (0, 0))
+                and type(pool) is nn.AvgPool2d
+                and not (pool.padding or pool.divisor_override)
+                and not {f"{path}.{name}".lstrip(".") for name in (first, second)} & set(keep)
+            ):
+                steps.set_submodule(first, pool)
+                steps.set_submodule(second, mix)
 
 
 def _count_uses(outputs: list[torch.Tensor]) -> Counter[Any]:

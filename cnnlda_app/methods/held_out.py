@@ -53,11 +53,16 @@ def leave_out(
     explained = on_host(explained.mT @ explained)
     unexplained = _indicator_scatter(counts) - explained
 
+    # One product gives the left-out rows their fitted values under every ridge.
+    coefficients = xp.moveaxis(root_weights[:, :, None] * weighted_classes, 0, 1)
+    fitted = scores @ xp.reshape(coefficients, (len(values), -1))
+    fitted = xp.moveaxis(xp.reshape(fitted, (len(left_out), len(ridges), -1)), 1, 0)
     results, ends = [], np.cumsum([len(rows) for rows in folds])
     for rows, end in zip(folds, ends, strict=True):
-        weighted = scores[end - len(rows) : end] * root_weights[:, None, :]
+        own = slice(end - len(rows), end)
+        weighted = scores[own] * root_weights[:, None, :]
         indicators = np.eye(len(counts))[problem.labels[rows]]
-        residuals = beside(indicators - counts / size, vectors) - weighted @ weighted_classes
+        residuals = beside(indicators - counts / size, vectors) - fitted[:, own]
         complement = beside(np.eye(len(rows)) - 1 / size, vectors) - weighted @ weighted.mT
         errors = on_host(xp.linalg.solve(complement, residuals)).astype(float)
 

@@ -1,7 +1,7 @@
 """The features of a dataset's images: from the cache where it has them, else from the network."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,6 +16,7 @@ from cnnlda_app.features.layers import Layer
 from cnnlda_app.features.networks import build
 from cnnlda_app.features.pooling import Grid
 from cnnlda_app.features.weights import Weights
+from cnnlda_app.pipeline.parallel import streamed
 from cnnlda_app.progress import Progress
 from cnnlda_app.spec import Precision
 from cnnlda_app.store.datasets import Dataset
@@ -67,7 +68,7 @@ class FeatureSource:
                 self.cache.add(keys[layer], new, np.concatenate([b[layer] for b in batches]))
 
         try:
-            for batch in self.extract(dataset.pixels(contents.index), framing, grids):
+            for batch in self.extract(dataset, contents.index, framing, grids):
                 pending.append(batch)
                 done += len(next(iter(batch.values())))
                 if len(pending) * sum(values.nbytes for values in batch.values()) > _SHARD_BYTES:
@@ -104,16 +105,15 @@ class FeatureSource:
         return features
 
     def extract(
-        self, images: Iterable[np.ndarray], framing: Framing, grids: Mapping[Layer, Grid]
+        self, dataset: Dataset, ids: pd.Index, framing: Framing, grids: Mapping[Layer, Grid]
     ) -> Iterator[dict[Layer, np.ndarray]]:
-        """Batches of features, each framed while the one before it is in the network."""
-        extractor = self.extractor(framing, grids)
-        framed = map(framing.apply, images)
-        with ThreadPoolExecutor(1) as framer:
-            upcoming = framer.submit(lambda: list(islice(framed, extractor.batch_size)))
-            while batch := upcoming.result():
-                upcoming = framer.submit(lambda: list(islice(framed, extractor.batch_size)))
-                yield extractor(np.stack(batch))
+        """Batches of features. Some are framed while others are in the network."""
+        extractor, images = self.extractor(framing, grids), dataset.pixels(ids)
+        return streamed(
+            lambda batch: extractor(np.stack([framing.apply(image) for image in batch])),
+            iter(lambda: list(islice(images, extractor.batch_size)), []),
+            math.ceil(len(ids) / extractor.batch_size),
+        )
 
     def extractor(self, framing: Framing, grids: Mapping[Layer, Grid]) -> Extractor:
         """The network, built and ready for these layers."""

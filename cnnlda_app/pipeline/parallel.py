@@ -1,22 +1,29 @@
-"""Run fits side by side. An eigendecomposition gains less from more cores than from company."""
+"""Share out the cores. Batches and fits gain less from more cores each than from company."""
 
+import contextlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 import torch
 from threadpoolctl import ThreadpoolController
 
 from cnnlda_app.errors import CancelledError
+from cnnlda_app.threads import Item, Result, ahead
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-_MOST_BYTES = 2 << 30  # for all tasks at once
+_MOST_BYTES = 2 << 30  # for all fits at once
 _MOST_THREADS = 8
 _pools = ThreadpoolController()
 _task = threading.local()
+
+
+def streamed(work: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
+    """The results for about `count` items, in order, with only a few in memory at once."""
+    threads = _threads(count)
+    with _sharing_cores(threads) as pool:
+        for future in ahead(pool, work, items, 2 * threads):
+            yield future.result()
 
 
 def side_by_side(
@@ -33,17 +40,36 @@ def side_by_side(
                 raise CancelledError
             yield work(item)
         return
-
-    cores, stop = torch.get_num_threads(), threading.Event()
-    threads = max(1, min(cores, len(items), _MOST_THREADS, _MOST_BYTES // max(bytes_each, 1)))
-    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_task, "stop", stop))
-    with _pools.limit(limits=cores // threads, user_api="blas"):
-        try:
-            for done, future in enumerate([pool.submit(work, item) for item in items]):
+    threads = _threads(min(len(items), _MOST_BYTES // max(bytes_each, 1)))
+    with (
+        _pools.limit(limits=torch.get_num_threads() // threads, user_api="blas"),
+        _sharing_cores(threads) as pool,
+    ):
+        for done, future in enumerate([pool.submit(work, item) for item in items]):
+            report(done)
+            while not wait([future], timeout=0.25).done:
                 report(done)
-                while not wait([future], timeout=0.25).done:
-                    report(done)
-                yield future.result()
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+            yield future.result()
+
+
+def _threads(wanted: int) -> int:
+    return max(1, min(wanted, torch.get_num_threads(), _MOST_THREADS))
+
+
+@contextlib.contextmanager
+def _sharing_cores(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool among whose threads torch's cores are divided. Leaving it drops what has not begun."""
+    cores, stop = torch.get_num_threads(), threading.Event()
+
+    def enter() -> None:
+        _task.stop = stop
+        torch.get_num_threads()  # a thread's first call would undo the setting
+        torch.set_num_threads(cores // threads)
+
+    pool = ThreadPoolExecutor(threads, initializer=enter)
+    try:
+        yield pool
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)  # which is also what later threads start with

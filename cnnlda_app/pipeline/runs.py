@@ -11,7 +11,7 @@ from cnnlda_app.catalogue import METHODS
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Layer
 from cnnlda_app.pipeline.fitting import Fitted, fit_layer
-from cnnlda_app.pipeline.parallel import Result, side_by_side
+from cnnlda_app.pipeline.parallel import side_by_side
 from cnnlda_app.pipeline.plan import Plan, make_plan
 from cnnlda_app.pipeline.scoring import finish_run
 from cnnlda_app.pipeline.spreading import cluster, plan_there, spread
@@ -19,6 +19,7 @@ from cnnlda_app.progress import Progress
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.home import Home
 from cnnlda_app.store.runs import Run, has_run, load_run
+from cnnlda_app.threads import Result
 
 AUTOMATIC_LAYERS, FINALISTS = 10, 3
 

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from cnnlda_app.features.layers import Layer
-from cnnlda_app.pipeline.parallel import Result
 from cnnlda_app.pipeline.plan import Plan, make_plan
 from cnnlda_app.progress import Progress, silent
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.home import Home
+from cnnlda_app.threads import Result
 
 _SHARDS_A_WORKER, _LEAST_SHARD = 3, 32
 cluster: ContextVar[Any] = ContextVar("cluster", default=None)

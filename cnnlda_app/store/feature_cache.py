@@ -49,6 +49,8 @@ class FeatureCache:
         for shard, rows in self._rows_in_shards(key, contents):
             wanted = (rows >= 0) & ~found
             if wanted.any() and (values := self._read(shard, "values")) is not None:
+                if wanted.all():
+                    return values[rows]
                 if result is None:
                     result = np.empty((len(contents), values.shape[1]), values.dtype)
                 result[wanted] = values[rows[wanted]]

@@ -4,9 +4,8 @@ import hashlib
 import io
 import os
 import shutil
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from cnnlda_app.data.numbers import as_numbers, content_ids, glyphs
 from cnnlda_app.errors import UserError
 from cnnlda_app.progress import Progress
 from cnnlda_app.store.pixels import write_pixels
+from cnnlda_app.threads import ahead
 
 _THREADS = min(os.cpu_count() or 1, 16)
 _NEARLY_BLACK = 16
@@ -43,15 +43,11 @@ def store_photographs(
         return name, pixels
 
     def decoded(pool: ThreadPoolExecutor) -> Iterator[np.ndarray]:
-        ahead: deque[Future[tuple[str, np.ndarray]]] = deque()
-        for position, entry in enumerate(entries):
+        for position, future in enumerate(ahead(pool, keep, entries, 2 * _THREADS)):
             progress("Reading images", position, len(entries))
-            ahead.extend(
-                pool.submit(keep, e)
-                for e in entries[position + len(ahead) : position + 2 * _THREADS]
-            )
+            entry = entries[position]
             try:
-                original, pixels = ahead.popleft().result()
+                original, pixels = future.result()
             except UserError as error:
                 failed.append(Skipped(file=entry.name, reason=str(error)))
             else:
