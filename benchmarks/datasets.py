@@ -1,4 +1,7 @@
-"""Datasets on which to develop the method, made from the built-in ones."""
+"""Datasets on which to develop the method, and made-up ones on which to time it."""
+
+import zipfile
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -16,6 +19,19 @@ def development_sets(home: Home) -> list[str]:
         if name not in stored:
             create_dataset(home, name, make(home), dataset_id=name)
     return ["heliconius", *makers]
+
+
+def patterned_zip(path: Path, classes: int, each: int, size: tuple[int, int]) -> Path:
+    """A folder of JPEGs for each class: its own blotches, with some of each image's own."""
+    rng = np.random.default_rng(1)
+    with zipfile.ZipFile(path, "w") as archive:
+        for kind, pattern in enumerate(rng.uniform(40, 215, (classes, 4, 4, 3))):
+            for number in range(each):
+                blotches = np.clip(pattern + rng.normal(0, 40, pattern.shape), 0, 255)
+                with archive.open(f"kind {kind}/{kind}-{number}.jpg", "w") as file:
+                    picture = Image.fromarray(blotches.astype(np.uint8))
+                    picture.resize(size, Image.Resampling.BICUBIC).save(file, "JPEG")
+    return path
 
 
 def _reframed(home: Home) -> Collection:

@@ -2,20 +2,22 @@
 
 import multiprocessing
 import os
-import resource
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+import psutil
 
 Setup = Callable[..., Callable[[], Any]]
 
 
 @dataclass(frozen=True)
 class Measured:
-    """Peak memory is the whole process's, imports and set-up included."""
+    """Peak memory counts the set-up and its data, but not the imports."""
 
     seconds: float
     gigabytes: float
@@ -34,8 +36,11 @@ def measure(setup: Setup, *arguments: Any) -> Measured:
 def _measure_here(setup: Setup, arguments: tuple[Any, ...]) -> Measured:
     with tempfile.TemporaryDirectory() as home:
         os.environ["CNNLDA_HOME"] = home
+        imported = psutil.Process().memory_info().rss
         work = setup(*arguments)
         began = time.perf_counter()
         result = work()
         seconds = time.perf_counter() - began
-    return Measured(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, result)
+    # ru_maxrss would start from the peak of the parent.
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+    return Measured(seconds, (peak - imported) / 1e9, result)

@@ -43,8 +43,7 @@ def extract(images: torch.Tensor, model_name: str, layer: str, device: str = "cp
         raise _CutError(output)
 
     model = timm.create_model(model_name, pretrained=True).eval().to(device)
-    # timm's norm0 includes the ReLU that torchvision names apart.
-    model.get_submodule(layer.replace("relu0", "norm0")).register_forward_hook(cut)
+    module_of(model, layer).register_forward_hook(cut)
     outputs = []
     with torch.inference_mode():
         for batch in images.split(64):
@@ -53,6 +52,11 @@ def extract(images: torch.Tensor, model_name: str, layer: str, device: str = "cp
             except _CutError as reached:
                 outputs.append(reached.args[0].flatten(1).cpu())
     return torch.cat(outputs).numpy()
+
+
+def module_of(model: torch.nn.Module, layer: str) -> torch.nn.Module:
+    """timm's norm0 includes the ReLU that torchvision names apart."""
+    return model.get_submodule(layer.replace("relu0", "norm0"))
 
 
 def confusion(distances: np.ndarray, is_near: np.ndarray, is_far: np.ndarray) -> float:

@@ -3,11 +3,13 @@
 Each measurement has a process and an empty home of its own, and leaves out imports.
 """
 
+import math
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from benchmarks.measure import measure
 from cnnlda_app import RunSpec, ShrinkageLDA
 from cnnlda_app.analysis.distances import count_distances
 from cnnlda_app.data.relations import Kinship, Relation
+from cnnlda_app.features.devices import fastest_precision
 from cnnlda_app.pipeline.plan import make_plan
 from cnnlda_app.progress import silent
 from cnnlda_app.store.home import Home
@@ -34,6 +37,7 @@ NETWORKS = {
     "timm/mobilenetv2_100.ra_in1k": "mobilenetv2_100.ra_in1k",
 }
 LAYER = "features.transition2"
+PEER_PRECISION = getattr(torch, fastest_precision("cpu"))
 QUIET: dict[str, Any] = {"split_column": "split", "progress": False}
 
 
@@ -43,16 +47,41 @@ def our_layer() -> Work:
 
 
 def plain_layers(layers: list[tuple[str, str]]) -> Work:
-    """Returns the seconds spent in scikit-learn and the scores, which a peer pipeline shares."""
+    """Decoding, the network and scikit-learn, once for each layer."""
 
-    def work() -> float:
-        fitting = 0.0
+    def work() -> None:
         for model, layer in layers:
             files, table = plain.butterflies()
-            features, began = plain.extract(plain.decode(files), model, layer), time.perf_counter()
-            plain.score(features, table)
-            fitting += time.perf_counter() - began
-        return fitting
+            plain.score(plain.extract(plain.decode(files), model, layer), table)
+
+    return work
+
+
+def peer_layers(layers: list[tuple[str, str]], most_features: float) -> Work:
+    """The peers' best: one decoding, one pass of each network, and a fit to each layer.
+
+    `most_features` lets them borrow our pooling, by halving a grid until it is within that.
+    """
+
+    def tap(kept: list[torch.Tensor], _module: Any, _inputs: Any, maps: torch.Tensor) -> None:
+        while maps[0].numel() > most_features:
+            maps = torch.nn.functional.avg_pool2d(maps, 2)
+        kept.append(maps.permute(0, 2, 3, 1).flatten(1).clone())
+
+    def work() -> None:
+        files, table = plain.butterflies()
+        images = plain.decode(files)
+        for name in NETWORKS.values():
+            model = timm.create_model(name, pretrained=True).eval()
+            model = model.to(PEER_PRECISION, memory_format=torch.channels_last)
+            outputs: dict[str, list[torch.Tensor]] = {b: [] for a, b in layers if a == name}
+            for layer, kept in outputs.items():
+                plain.module_of(model, layer).register_forward_hook(partial(tap, kept))
+            with torch.inference_mode():
+                for batch in images.split(32):
+                    model(batch.to(PEER_PRECISION, memory_format=torch.channels_last))
+            for kept in outputs.values():
+                plain.score(torch.cat(kept).float().numpy(), table)
 
     return work
 
@@ -93,15 +122,14 @@ def extraction(kind: str) -> Work:
         def forward(batch: torch.Tensor) -> Any:
             return session.run(None, {session.get_inputs()[0].name: batch.numpy()})
     else:
-        dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-        model = model.to(dtype, memory_format=torch.channels_last)
+        model = model.to(PEER_PRECISION, memory_format=torch.channels_last)
         model = (
             torch.compile(model, options={"freezing": True}) if kind == "torch.compile" else model
         )
 
         @torch.no_grad()
         def forward(batch: torch.Tensor) -> Any:
-            return model(batch.to(dtype, memory_format=torch.channels_last))
+            return model(batch.to(PEER_PRECISION, memory_format=torch.channels_last))
 
     forward(batches[0])
     return lambda: len([forward(batch) for batch in batches])
@@ -139,6 +167,7 @@ def products(dtype: str) -> Work:
     """100 GFLOP of matrix products."""
     matrix = np.random.default_rng(0).standard_normal((3684, 3684), np.float32)
     values = matrix if dtype == "float32" else torch.tensor(matrix, dtype=torch.bfloat16)
+    values @ values
     return lambda: len(values @ values)
 
 
@@ -158,8 +187,9 @@ def _layer() -> None:
 
 def _sweep() -> None:
     layers = show("sweep, cnnlda", our_sweep).result
-    fitting = show(f"sweep of {len(layers)} layers, plain", plain_layers, layers).result
-    print(f"a peer pipeline takes at least scikit-learn's and scipy's {fitting:.0f} s")
+    show("sweep, peers", peer_layers, layers, math.inf)
+    show("sweep, peers with our pooling", peer_layers, layers, 8192)
+    show(f"sweep of {len(layers)} layers, plain", plain_layers, layers)
 
 
 def _extraction() -> None:
