@@ -218,12 +218,15 @@ def _start() -> None:
     began = time.perf_counter()
     subprocess.run([sys.executable, "-m", "cnnlda_app", "--help"], capture_output=True, check=True)
     print(f"--help {time.perf_counter() - began:.2f} s")
-    with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
-        page, began = launch(playwright).new_page(), time.perf_counter()
-        with serving(Path(home)) as server:
-            page.goto(f"{server.address}/?token={TOKEN}")
-            page.wait_for_selector("#run")
-            print(f"start to first page {time.perf_counter() - began:.2f} s")
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
+            page = launch(playwright).new_page()
+            page.wait_for_timeout(1000)  # the browser's own start is not ours
+            began = time.perf_counter()
+            with serving(Path(home)) as server:
+                page.goto(f"{server.address}/?token={TOKEN}")
+                page.wait_for_selector("#run")
+                print(f"start to first page {time.perf_counter() - began:.2f} s")
 
 
 PARTS: dict[str, Callable[[], None]] = {

@@ -6,7 +6,7 @@ Numerics use NumPy on the CPU, where its symmetric products take half the time o
 from typing import Any
 
 import numpy as np
-import scipy.linalg
+import scipy
 from array_api_compat import array_namespace, is_torch_array
 
 Array = Any

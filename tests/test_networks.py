@@ -74,6 +74,17 @@ def test_one_fast_pass_gives_what_plain_torch_gives_at_each_layer(name, device):
         assert layer.grid[0] * size[1] == pytest.approx(layer.grid[1] * size[0], rel=0.35)
 
 
+def test_a_layer_inside_a_rewritten_step_keeps_its_values():
+    layer = probe(NETWORKS["densenet121"], (32, 32), 3).layer("features.transition1.conv")
+    images = np.random.default_rng(0).integers(256, size=(2, 32, 32, 3), dtype=np.uint8)
+    backbone, framing = seeded("densenet121", (32, 32)), Framing(size=(32, 32), fit="pad")
+    inputs = torch.tensor((images / 255 - backbone.mean) / backbone.sd).float().permute(0, 3, 1, 2)
+    steps = backbone.model.features
+    expected = torch.nn.Sequential(*steps[:5], *list(steps.transition1)[:3])(inputs)
+    extractor = Extractor(backbone, {layer: layer.grid}, framing, device="cpu", precision="float32")
+    assert_allclose(extractor(images)[layer], expected.permute(0, 2, 3, 1).flatten(1), atol=1e-3)
+
+
 def test_the_pass_stops_at_the_deepest_layer_and_pools_it():
     layer = probe(NETWORKS["squeezenet1_1"], (64, 64), 3).layer("features.3")
     images = np.random.default_rng(0).integers(256, size=(3, 64, 64, 3), dtype=np.uint8)

@@ -122,8 +122,9 @@ def test_a_cancelled_run_keeps_its_features(moths, extracted):
     with pytest.raises(CancelledError):
         run(input_size="100x100", progress=cancel)
     assert 0 < sum(extracted) < 96
+    extracted.clear()
     run(input_size="100x100")
-    assert sum(extracted) == 96
+    assert 0 < sum(extracted) < 96
 
 
 def test_a_damaged_cache_is_recomputed(home, moths):

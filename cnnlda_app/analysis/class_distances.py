@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.special import stdtrit
+import scipy
 
 from cnnlda_app.analysis.resampling import draw_weights
 from cnnlda_app.centroids import class_means
@@ -102,7 +101,7 @@ class HeldOutSpecimens:
         freedom = (shares[:, None] + shares) ** 2 / (
             (shares**2 / freedom)[:, None] + shares**2 / freedom
         )
-        reach = stdtrit(freedom, 0.975) * changes.std(axis=0)
+        reach = scipy.special.stdtrit(freedom, 0.975) * changes.std(axis=0)
         return np.maximum(roots - reach, 0), np.maximum(roots + reach, 0)
 
     def resampled_centroids(
@@ -150,7 +149,9 @@ def mean_pairwise(points: np.ndarray, labels: np.ndarray, count: int) -> np.ndar
     """(count, count) between the images of two classes, of up to 100 each; NaN if one has none."""
     most = max(5, min(_MOST_IMAGES_A_CLASS, 5000 // count))
     rows = np.concatenate([np.flatnonzero(labels == label)[:most] for label in range(count)])
-    by_class = class_means(cdist(points[rows], points[rows]), labels[rows], count)
+    by_class = class_means(
+        scipy.spatial.distance.cdist(points[rows], points[rows]), labels[rows], count
+    )
     means = class_means(by_class.T, labels[rows], count)
     has_images = np.bincount(labels, minlength=count) > 0
     return np.where(np.outer(has_images, has_images), (means + means.T) / 2, np.nan) * (

@@ -1,12 +1,11 @@
 """The distribution of distances within each relation, over all pairs, in bounded memory."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import scipy
 from array_api_compat import array_namespace
-from scipy.spatial.distance import pdist
 
 from cnnlda_app.arrays import beside, on_device, on_host
 from cnnlda_app.data.relations import Kinship
@@ -47,7 +46,7 @@ def count_distances(points: np.ndarray, kinship: Kinship, device: str = "cpu") -
     """Count all pairs of points (n, d): exactly up to `EXACT_PAIRS`, then in fine bins."""
     relations = len(kinship.names)
     if len(points) * (len(points) - 1) // 2 <= EXACT_PAIRS:
-        distances, bins = np.unique(pdist(points), return_inverse=True)
+        distances, bins = np.unique(scipy.spatial.distance.pdist(points), return_inverse=True)
         cells = kinship.between(*np.triu_indices(len(points), 1)) * len(distances) + bins
         counts = np.bincount(cells, minlength=relations * len(distances))
         return DistanceCounts(kinship.names, distances, counts.reshape(relations, -1))
@@ -63,11 +62,17 @@ def count_distances(points: np.ndarray, kinship: Kinship, device: str = "cpu") -
 
     xp = array_namespace(left)
     total = xp.zeros(relations * _BINS, dtype=xp.int64, device=left.device)
-    for start, stop in _blocks(kinship.kinds[order]):
+    step = max(1, _BLOCK_PAIRS // len(points))
+    for start in range(0, len(points), step):
+        stop = min(start + step, len(points))
         cells = (left[start:stop] @ right[start:].T).view(xp.int64)
         cells >>= _DROPPED_BITS
         cells[cells < lowest] = lowest
-        cells += beside(kinship.between(order[start], order[start:]) * _BINS - lowest, cells)
+        # Points of one kind have the same relations, so each run of them looks those up once.
+        firsts = np.unique(kinship.kinds[order[start:stop]], return_index=True)[1]
+        for first, last in pairwise([*firsts, stop - start]):
+            offsets = kinship.between(order[start + first], order[start:]) * _BINS - lowest
+            cells[first:last] += beside(offsets, cells)
         # The block meets itself: send each point's own pair, and mirrored pairs, off the end.
         rows, columns = (beside(index, cells) for index in np.tril_indices(stop - start))
         cells[rows, columns] = len(total)
@@ -77,12 +82,3 @@ def count_distances(points: np.ndarray, kinship: Kinship, device: str = "cpu") -
     used = np.flatnonzero(counts.any(axis=0))
     distances = np.sqrt(((used + lowest) << _DROPPED_BITS).view(np.float64))
     return DistanceCounts(kinship.names, distances, counts[:, used])
-
-
-def _blocks(sorted_kinds: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Runs of points of one kind, short enough for their pairs to fit a block."""
-    step = max(1, _BLOCK_PAIRS // len(sorted_kinds))
-    bounds = [0, *(np.flatnonzero(np.diff(sorted_kinds)) + 1).tolist(), len(sorted_kinds)]
-    for first, last in pairwise(bounds):
-        for start in range(first, last, step):
-            yield start, min(start + step, last)

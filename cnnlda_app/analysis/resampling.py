@@ -1,7 +1,7 @@
 """Intervals from resampling specimens, never images or pairs."""
 
 import numpy as np
-from scipy.spatial.distance import pdist
+import scipy
 
 from cnnlda_app.analysis.distances import DistanceCounts
 from cnnlda_app.data.relations import OTHER, Kinship
@@ -46,7 +46,11 @@ def image_confusion_errors(
     rows = np.flatnonzero(rng.permutation(members.max() + 1)[members] < share * (members.max() + 1))
     members = np.unique(members[rows], return_inverse=True)[1]
     first, second = np.triu_indices(len(rows), 1)
-    bins = np.argsort(np.argsort(pdist(points[rows]))) * _BINS // max(len(first), 1)
+    bins = (
+        np.argsort(np.argsort(scipy.spatial.distance.pdist(points[rows])))
+        * _BINS
+        // max(len(first), 1)
+    )
     cells = kinship.between(rows[first], rows[second]) * _BINS + bins
     first, second = members[first], members[second]
 

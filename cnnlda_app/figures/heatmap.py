@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.spatial.distance import squareform
+import scipy
 
 from cnnlda_app.catalogue import SDS
 from cnnlda_app.figures import style
@@ -83,9 +82,11 @@ def _heatmap(
 
 def cluster_order(distances: pd.DataFrame) -> list[str]:
     """The classes as the tips of an average-linkage tree, so that alike ones are neighbours."""
-    condensed = squareform(distances.to_numpy(), checks=False)
-    tree = linkage(condensed, "average", optimal_ordering=len(distances) <= 300)
-    return distances.index[leaves_list(tree)].tolist()
+    condensed = scipy.spatial.distance.squareform(distances.to_numpy(), checks=False)
+    tree = scipy.cluster.hierarchy.linkage(
+        condensed, "average", optimal_ordering=len(distances) <= 300
+    )
+    return distances.index[scipy.cluster.hierarchy.leaves_list(tree)].tolist()
 
 
 def class_axes(
@@ -114,7 +115,8 @@ def class_axes(
 def colour_range(tables: Sequence[pd.DataFrame]) -> dict[str, float]:
     """From the nearest pair to Tukey's upper fence, so that a few outliers use up no contrast."""
     least, low, high, most = np.percentile(
-        [squareform(table, checks=False) for table in tables], [0, 25, 75, 100]
+        [scipy.spatial.distance.squareform(table, checks=False) for table in tables],
+        [0, 25, 75, 100],
     )
     top = min(most, high + 1.5 * (high - low))
     return {"zmin": least, "zmax": top} if top > least else {"zmin": 0, "zmax": most}

@@ -43,6 +43,7 @@ def connect(scheduler: str | None) -> "Client":
         n_workers=max(len(gpus), 1),
         threads_per_worker=2,  # one for the job and one for quick questions
         memory_limit=0,
+        preload=["cnnlda_app.jobs.worker"],
         host="127.0.0.1",
         scheduler_port=0,
         dashboard_address=None,

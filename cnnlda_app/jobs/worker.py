@@ -1,6 +1,7 @@
 """What runs on a worker: find the named task, call it, and keep the job's record."""
 
 import logging
+import os
 import time
 from pkgutil import resolve_name
 from typing import Any
@@ -10,6 +11,12 @@ from cnnlda_app.jobs.records import add_result, clear_results, is_cancelled, rea
 from cnnlda_app.store.home import Home
 
 _SECONDS_BETWEEN_REPORTS = 0.2
+
+
+def dask_setup(_worker: Any) -> None:
+    """Dask calls this as a local worker starts. Pages come before jobs when cores are short."""
+    if hasattr(os, "nice"):
+        os.nice(10)
 
 
 def perform(home: Home, job_id: str) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from cnnlda_app.analysis.scores import Scores
 from cnnlda_app.catalogue import COLUMNS, METHODS, find_network
@@ -238,10 +239,11 @@ class Run:
     @cached_property
     def centroid_distances(self) -> pd.DataFrame:
         """The square table of distances between centroids."""
-        from scipy.spatial.distance import cdist
 
         classes = self.centroids.index
-        return pd.DataFrame(cdist(self.centroids, self.centroids), classes, classes)
+        return pd.DataFrame(
+            scipy.spatial.distance.cdist(self.centroids, self.centroids), classes, classes
+        )
 
     @cached_property
     def facts(self) -> pd.DataFrame:
