@@ -1,5 +1,6 @@
 """Time a piece of work in a process of its own, with an empty home and imports left out."""
 
+import gc
 import multiprocessing
 import os
 import tempfile
@@ -36,6 +37,7 @@ def measure(setup: Setup, *arguments: Any) -> Measured:
 def _measure_here(setup: Setup, arguments: tuple[Any, ...]) -> Measured:
     with tempfile.TemporaryDirectory() as home:
         os.environ["CNNLDA_HOME"] = home
+        gc.freeze()  # else a collection would go through all that was imported
         imported = psutil.Process().memory_info().rss
         work = setup(*arguments)
         began = time.perf_counter()

@@ -20,6 +20,7 @@ import torch
 from scipy.spatial.distance import pdist
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+import cnnlda_app.api.runs
 import cnnlda_app.pipeline.sweeps
 from benchmarks import plain
 from benchmarks.measure import measure
@@ -180,8 +181,12 @@ def show(title: str, setup: Callable[..., Work], *arguments: Any) -> Any:
 
 
 def _layer() -> None:
-    show("one layer, cnnlda", our_layer)
-    show("one layer, plain", plain_layers, [(NETWORKS["densenet121"], LAYER)])
+    ratios = [
+        show("one layer, plain", plain_layers, [(NETWORKS["densenet121"], LAYER)]).seconds
+        / show("one layer, cnnlda", our_layer).seconds
+        for _ in range(5)
+    ]
+    print(f"median ratio {np.median(ratios):.2f}")
     show("new subset on cached features", our_rerun)
 
 

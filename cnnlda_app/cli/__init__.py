@@ -13,7 +13,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A problem that the user can mend ends it with one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.set_threshold(50_000)  # else a fifth of the time of imports goes on collections
+    gc.set_threshold(50_000)  # else imports are slowed by many collections
     try:
         app(arguments, prog_name="cnnlda")
     except Exception as error:

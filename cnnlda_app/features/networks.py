@@ -113,10 +113,12 @@ def _build_torchvision(network: Network, weights: Path | None) -> Backbone:
     # torchvision's own DenseNet file says "norm.1" where its model says "norm1".
     saved = {re.sub(r"(denselayer\d+\.[a-z]+)\.(\d)", r"\1\2", k): v for k, v in saved.items()}
     state = model.state_dict()
-    for key in state:
-        if not key.startswith(_TORCHVISION_HEADS) and not key.endswith("num_batches_tracked"):
-            if key not in saved:
-                raise ValueError(f"it lacks {key}")
+    for key, blank in state.items():
+        if key in saved and saved[key].shape == blank.shape:
             state[key] = saved[key]
+        elif key.startswith(_TORCHVISION_HEADS):  # so that a run on the head is refused
+            state[key] = torch.full_like(blank, torch.nan)
+        elif not key.endswith("num_batches_tracked"):
+            raise ValueError(f"it lacks {key}")
     model.load_state_dict(state)
     return Backbone(model)

@@ -14,8 +14,8 @@ _SECONDS_BETWEEN_REPORTS = 0.2
 
 
 def dask_setup(_worker: Any) -> None:
-    """Dask calls this as a local worker starts. Pages come before jobs when cores are short."""
-    if hasattr(os, "nice"):
+    """Dask calls this as a local worker starts."""
+    if hasattr(os, "nice"):  # pages come before jobs when cores are short
         os.nice(10)
 
 
