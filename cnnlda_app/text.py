@@ -8,6 +8,13 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def size(byte_count: float) -> str:
+    """In kB, MB or GB."""
+    if byte_count >= 1e9:
+        return f"{byte_count / 1e9:,.1f} GB"
+    return f"{byte_count / 1e6:.0f} MB" if byte_count >= 1e6 else f"{byte_count / 1e3:.0f} kB"
+
+
 def some_of(names: Sequence[str], most: int = 5) -> str:
     """ "a, b, c and 4 more"."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
@@ -18,10 +25,6 @@ def figure(value: float | None) -> str:
     """A score to three decimals, or fewer when it is large; a dash where there is none."""
     if value is None:
         return "–"
-    return (
-        f"{value:.3f}"
-        if abs(value) < 10
-        else f"{value:.1f}"
-        if abs(value) < 1e5
-        else f"{value:.2e}"
-    )
+    if abs(value) >= 1e5:
+        return f"{value:.2e}"
+    return f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"

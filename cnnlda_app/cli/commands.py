@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import cnnlda_app
-from cnnlda_app.cli import datasets, inference, reproduce
+from cnnlda_app.cli import datasets, inference, reproduce, upkeep
 from cnnlda_app.cli.options import (
     NETWORK_HELP,
     AsJson,
@@ -41,6 +41,12 @@ def serve(
     port: Annotated[
         int | None, Option(min=0, max=65535, help="Else 8050, or the next that is free.")
     ] = None,
+    url: Annotated[
+        str | None,
+        Option(
+            envvar="CNNLDA_URL", help="The address that people use, if a proxy stands in front."
+        ),
+    ] = None,
     browser: Annotated[bool, Option(help="Open the dashboard in a browser.")] = True,
     scheduler: Annotated[
         str | None, Option(help="The address of a Dask scheduler, in place of a local worker.")
@@ -51,7 +57,7 @@ def serve(
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from cnnlda_app.web.server import serve
 
-    serve(host=host, port=port, open_browser=browser, scheduler=scheduler)
+    serve(host=host, port=port, url=url, open_browser=browser, scheduler=scheduler)
 
 
 @app.command()
@@ -138,3 +144,5 @@ def layers(
 app.command()(inference.stats)
 app.command()(inference.export)
 app.command()(reproduce.reproduce)
+app.command()(upkeep.doctor)
+app.command()(upkeep.clear)

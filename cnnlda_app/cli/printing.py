@@ -26,7 +26,7 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(headers: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Columns of plain text, in which users' brackets are not markup."""
     table = Table(box=None, pad_edge=False, show_header=any(headers))
     for header in headers:

@@ -2,16 +2,17 @@
 
 import re
 
+import psutil
 import torch
 
 from cnnlda_app.errors import UserError
 from cnnlda_app.spec import Precision
+from cnnlda_app.text import count, size
 
 
 def resolve_device(asked: str) -> str:
     """The device asked for, if it is present; for "auto", CUDA, then MPS, then the CPU."""
-    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    present = _present()
     device = present[0] if asked == "auto" else re.sub("^cuda$", "cuda:0", asked)
     if device not in present:
         raise UserError(f"There is no device “{asked}” here. Choose from: {', '.join(present)}.")
@@ -20,7 +21,25 @@ def resolve_device(asked: str) -> str:
     return device
 
 
+def describe_devices() -> dict[str, str]:
+    """By name, with the one that "auto" takes first."""
+
+    def describe(name: str) -> str:
+        if name.startswith("cuda"):
+            gpu = torch.cuda.get_device_properties(name)
+            return f"{gpu.name}, {size(gpu.total_memory)}"
+        cores = count(torch.get_num_threads(), "core")
+        return f"{cores if name == 'cpu' else 'Apple GPU'}, {size(psutil.virtual_memory().total)}"
+
+    return {name: describe(name) for name in _present()}
+
+
 def fastest_precision(device: str) -> Precision:
     """bfloat16 on a CPU with instructions for it. A GPU is fast enough in float32."""
     has_instructions = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     return "bfloat16" if device == "cpu" and has_instructions else "float32"
+
+
+def _present() -> list[str]:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return gpus + ["mps"] * torch.backends.mps.is_available() + ["cpu"]

@@ -63,8 +63,8 @@ def build(
         if weights is None:
             raise
         raise UserError(
-            f"{weights.name} does not hold weights for {network.title}: expected its state dict "
-            "as a .safetensors or .pth file."
+            f"{weights} does not hold weights for {network.title}: expected its state dict as a "
+            f".safetensors or .pth file. If cnnlda downloaded it, delete {weights.resolve()}."
         ) from error
     backbone.model.eval().requires_grad_(False)
     return backbone

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cnnlda_app.catalogue import TIMM_PREFIX, Network
+from cnnlda_app.catalogue import NETWORKS, TIMM_PREFIX, Network
 from cnnlda_app.errors import UserError, WeightsError, unknown_name
 from cnnlda_app.progress import Progress
+
+_HUB_FILE = "model.safetensors"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,31 @@ def find_weights(network: Network, local_file: str | None, progress: Progress) -
         return Weights(path, source, hashlib.file_digest(file, "sha256").hexdigest())
 
 
+def folders() -> dict[str, Path]:
+    """Where downloaded weights are kept."""
+    import huggingface_hub
+    import torch
+
+    return {
+        "weights from Hugging Face": Path(huggingface_hub.constants.HF_HUB_CACHE),
+        "weights from torchvision": Path(torch.hub.get_dir(), "checkpoints"),
+    }
+
+
+def cached_weights() -> dict[str, Path | None]:
+    """The file of each network of the catalogue, if it is here, and of each timm model that is."""
+    found = {
+        name: _cached(network.hub_copy) if network.hub_copy else _torchvision_file(network)[0]
+        for name, network in NETWORKS.items()
+        if network.has_weights
+    }
+    for folder in sorted(folders()["weights from Hugging Face"].glob("models--timm--*")):
+        name = TIMM_PREFIX + folder.name.removeprefix("models--timm--")
+        if (path := _cached(name)) and path not in found.values():
+            found[name] = path
+    return {name: path if path and path.exists() else None for name, path in found.items()}
+
+
 def timm_config(network: Network) -> Any:
     """timm's description of a model's preprocessing and weights."""
     import timm
@@ -61,24 +88,35 @@ def _from_hub(
 ) -> tuple[Path, str]:
     import huggingface_hub
 
-    name = name or "model.safetensors"
+    name = name or _HUB_FILE
     address = f"https://huggingface.co/{repository}/resolve/main/{name}"
-    path = huggingface_hub.try_to_load_from_cache(repository, name)
-    if not isinstance(path, str):
+    if not (path := _cached(repository, name)):
         progress(f"Downloading the weights of {network.title}")
         try:
-            path = huggingface_hub.hf_hub_download(repository, name)
+            path = Path(huggingface_hub.hf_hub_download(repository, name))
         except Exception as error:  # the hub's client raises its transport's errors too
             raise _out_of_reach(network, address) from error
-    return Path(path), address
+    return path, address
+
+
+def _cached(repository: str, name: str = _HUB_FILE) -> Path | None:
+    import huggingface_hub
+
+    path = huggingface_hub.try_to_load_from_cache(repository, name)
+    return Path(path) if isinstance(path, str) else None
+
+
+def _torchvision_file(network: Network) -> tuple[Path, str]:
+    from torchvision.models import get_model_weights
+
+    address = get_model_weights(network.name)["IMAGENET1K_V1"].url
+    return folders()["weights from torchvision"] / address.rpartition("/")[2], address
 
 
 def _from_torchvision(network: Network, progress: Progress) -> tuple[Path, str]:
     import torch
-    from torchvision.models import get_model_weights
 
-    address = get_model_weights(network.name)["IMAGENET1K_V1"].url
-    path = Path(torch.hub.get_dir(), "checkpoints", address.rpartition("/")[2])
+    path, address = _torchvision_file(network)
     if not path.exists():
         progress(f"Downloading the weights of {network.title}")
         path.parent.mkdir(parents=True, exist_ok=True)

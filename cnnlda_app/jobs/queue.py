@@ -1,7 +1,7 @@
 """The server's queue of jobs, which hands them to the worker in order."""
 
+import contextlib
 import secrets
-import shutil
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,10 +12,9 @@ from filelock import FileLock, Timeout
 from cnnlda_app.errors import explain
 from cnnlda_app.jobs import worker
 from cnnlda_app.jobs.cluster import connect
-from cnnlda_app.jobs.records import Job, list_jobs, read_job, request_cancel, write_job
+from cnnlda_app.jobs.records import Job, create_job, list_jobs, read_job, request_cancel, write_job
 from cnnlda_app.store.home import Home
 
-_KEPT_SECONDS = 30 * 24 * 3600
 _WORKER_DIED = (
     "The worker stopped unexpectedly, perhaps for lack of memory. A new one is starting: run "
     "again, and finished work will be reused."
@@ -48,6 +47,7 @@ class JobQueue:
         *,
         title: str,
         page: str,
+        owner: str | None,
         view: dict[str, str] | None = None,
     ) -> Job:
         """Queue a call of the task named "module:function"."""
@@ -55,6 +55,7 @@ class JobQueue:
             id=secrets.token_hex(6),
             title=title,
             page=page,
+            owner=owner,
             view=view,
             task=task,
             arguments=arguments,
@@ -62,7 +63,7 @@ class JobQueue:
             created=time.time(),
         )
         with self._lock:
-            write_job(self.home, job)
+            create_job(self.home, job)
             self._waiting[job.id] = self._dispatcher.submit(self._dispatch, job.id)
         return job
 
@@ -102,23 +103,21 @@ class JobQueue:
         try:
             self._client.result().submit(worker.perform, self.home, job_id, pure=False).result()
         except Exception as error:
-            job = read_job(self.home, job_id)
-            write_job(self.home, job, state="failed", error=explain(error) or _WORKER_DIED)
+            if (job := read_job(self.home, job_id)).is_active:
+                write_job(self.home, job, state="failed", error=explain(error) or _WORKER_DIED)
         finally:
             with self._lock:
                 del self._waiting[job_id]
 
     def _settle_old_jobs(self) -> None:
-        """Fail the jobs of servers that are gone, and forget old ones."""
+        """Fail the jobs of servers that are gone."""
         for job in list_jobs(self.home):
             if job.is_active:
-                try:
-                    with self._server_lock(job.server).acquire(blocking=False):
-                        write_job(self.home, job, state="failed", error=_SERVER_STOPPED)
-                except Timeout:
-                    continue
-            elif time.time() - job.created > _KEPT_SECONDS:
-                shutil.rmtree(self.home.entry("jobs", job.id), ignore_errors=True)
+                with (
+                    contextlib.suppress(Timeout),
+                    self._server_lock(job.server).acquire(blocking=False),
+                ):
+                    write_job(self.home, job, state="failed", error=_SERVER_STOPPED)
 
     def _server_lock(self, server_id: str) -> FileLock:
         return FileLock(self.home.entry("servers", server_id), thread_local=False)

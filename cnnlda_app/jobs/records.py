@@ -1,14 +1,18 @@
 """A job's state, in a file that the server, its watchers and any worker can all reach."""
 
-import json
+import contextlib
+import os
 from typing import Any, Literal
+
+from pydantic import ValidationError
 
 from cnnlda_app.errors import UserError
 from cnnlda_app.spec import Record
-from cnnlda_app.store.files import finished, write_record
+from cnnlda_app.store.files import append_line, atomic_file, finished, read_lines, write_record
 from cnnlda_app.store.home import Home
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
+_RESERVE = "reserve"
 
 
 class Job(Record):
@@ -17,6 +21,7 @@ class Job(Record):
     Attributes:
         page: The page of the dashboard that shows it.
         server: The id of the server whose queue holds it.
+        owner: The id of the browser that asked for it.
         view: The query of that page, where the job's id alone is not enough.
         results: How many values the task has yielded so far.
     """
@@ -28,6 +33,7 @@ class Job(Record):
     arguments: dict[str, Any]
     server: str
     created: float
+    owner: str | None = None
     view: dict[str, str] | None = None
     state: State = "queued"
     stage: str = "Waiting for the worker"
@@ -42,32 +48,49 @@ class Job(Record):
         """Whether more is to come."""
         return self.state in ("queued", "running")
 
+    @property
+    def makes_runs(self) -> bool:
+        """Whether its results are the ids of runs."""
+        return "spec" in self.arguments
+
 
 def read_job(home: Home, job_id: str) -> Job:
     """The job's present state."""
     try:
         return Job.model_validate_json((home.entry("jobs", job_id) / "job.json").read_bytes())
-    except FileNotFoundError:
+    except (FileNotFoundError, ValidationError):  # a power cut can empty a running one's file
         raise UserError("That job is no longer on record.") from None
+
+
+def create_job(home: Home, job: Job) -> None:
+    """Store a new job, with room set aside to say how it ended even if the disk fills."""
+    with atomic_file(home.entry("jobs", job.id) / _RESERVE, durable=False) as file:
+        file.write(os.urandom(len(job.model_dump_json()) * 2 + 16_384))
+    write_job(home, job)
 
 
 def write_job(home: Home, job: Job, **changes: Any) -> Job:
     """Store the job with these changes. Only whoever holds the job writes it."""
     job = job.model_copy(update=changes)
-    write_record(home.entry("jobs", job.id) / "job.json", job, durable=not job.is_active)
+    folder = home.entry("jobs", job.id)
+    if not job.is_active:
+        (folder / _RESERVE).unlink(missing_ok=True)
+    write_record(folder / "job.json", job, durable=not job.is_active)
     return job
 
 
 def list_jobs(home: Home) -> list[Job]:
     """Every job on record, oldest first."""
-    paths = finished(home.root / "jobs", "*/job.json")
-    return sorted((read_job(home, path.parent.name) for path in paths), key=lambda job: job.created)
+    jobs = []
+    for path in finished(home.root / "jobs", "*/job.json"):
+        with contextlib.suppress(UserError):
+            jobs.append(read_job(home, path.parent.name))
+    return sorted(jobs, key=lambda job: job.created)
 
 
 def add_result(home: Home, job_id: str, result: Any) -> None:
     """Keep a value that the task has yielded."""
-    with (home.entry("jobs", job_id) / "results.jsonl").open("a") as file:
-        file.write(json.dumps(result) + "\n")
+    append_line(home.entry("jobs", job_id) / "results.jsonl", result)
 
 
 def clear_results(home: Home, job_id: str) -> None:
@@ -77,8 +100,7 @@ def clear_results(home: Home, job_id: str) -> None:
 
 def read_results(home: Home, job_id: str) -> list[Any]:
     """The values so far, less one that is still being written."""
-    path = home.entry("jobs", job_id) / "results.jsonl"
-    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+    return read_lines(home.entry("jobs", job_id) / "results.jsonl")
 
 
 def request_cancel(home: Home, job_id: str) -> None:

@@ -1,5 +1,6 @@
 """Stored datasets: a record, a table of images, and their pixels."""
 
+import contextlib
 import io
 import secrets
 from collections.abc import Iterator
@@ -24,7 +25,7 @@ from cnnlda_app.data.numbers import as_numbers
 from cnnlda_app.errors import UserError, unknown_name
 from cnnlda_app.progress import Progress, silent
 from cnnlda_app.spec import Record
-from cnnlda_app.store.files import finished, publish, scratch_folder, write_record
+from cnnlda_app.store.files import finished, publish, read_record, scratch_folder, write_record
 from cnnlda_app.store.home import Home
 from cnnlda_app.store.pixels import read_pixels, write_pixels
 from cnnlda_app.store.tables import read_table, write_table
@@ -90,13 +91,20 @@ class Dataset:
 
     def pixels(self, ids: pd.Index) -> Iterator[np.ndarray]:
         """The decoded images with these ids, in order."""
-        return read_pixels(self.folder, self.images.loc[ids])
+        try:
+            yield from read_pixels(self.folder, self.images.loc[ids])
+        except FileNotFoundError:
+            if self.folder.exists():
+                raise
+            raise UserError(f"The dataset {self.record.name} has been deleted.") from None
 
 
 def list_datasets(home: Home) -> list[DatasetRecord]:
     """Those that are stored, oldest first."""
-    paths = finished(home.root / "datasets", f"*/{_RECORD}")
-    records = [DatasetRecord.model_validate_json(path.read_bytes()) for path in paths]
+    records = []
+    for path in finished(home.root / "datasets", f"*/{_RECORD}"):
+        with contextlib.suppress(FileNotFoundError):  # deleted meanwhile
+            records.append(read_record(path, DatasetRecord))
     return sorted(records, key=lambda record: record.created)
 
 

@@ -15,8 +15,6 @@ from cnnlda_app.store.files import atomic_file, finished
 from cnnlda_app.store.home import Home
 
 DEFAULT_GIGABYTES = 10.0
-# A shard may be evicted by another process or be damaged, which its checksum shows.
-_UNREADABLE = (FileNotFoundError, zipfile.BadZipFile, ValueError, KeyError, EOFError)
 
 
 class FeatureCache:
@@ -57,9 +55,9 @@ class FeatureCache:
                 found |= wanted
         return result if found.all() else None
 
-    def trim(self) -> None:
+    def trim(self, *, to_nothing: bool = False) -> None:
         """Drop the least recently used shards until the rest fit in `CNNLDA_CACHE_GB`."""
-        room, shards = self._room, []
+        room, shards = 0 if to_nothing else self._room, []
         for path in finished(self._root, "*/*.npz"):
             with contextlib.suppress(FileNotFoundError):
                 shards.append((path.stat().st_mtime, path.stat().st_size, path))
@@ -81,8 +79,13 @@ class FeatureCache:
     def _read(shard: Path, name: str) -> np.ndarray | None:
         try:
             os.utime(shard)
-            with shard.open("rb") as file, np.load(file) as arrays:
-                return np.asarray(arrays[name])
-        except _UNREADABLE:
-            shard.unlink(missing_ok=True)
-            return None
+            with zipfile.ZipFile(shard) as archive, archive.open(f"{name}.npy") as member:
+                values = np.lib.format.read_array(member)
+                if not member.read():  # reaching the end checks the checksum
+                    return values
+        except PermissionError:
+            raise
+        except Exception:  # evicted, or damaged, on which its readers fail in many ways
+            pass
+        shard.unlink(missing_ok=True)
+        return None

@@ -9,11 +9,14 @@ import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-_UNFINISHED = ".unfinished-"
+from cnnlda_app.errors import UserError
+
+UNFINISHED = ".unfinished-"
+Stored = TypeVar("Stored", bound=BaseModel)
 
 
 @contextlib.contextmanager
@@ -54,17 +57,52 @@ def publish(scratch: Path, path: Path) -> None:
 
 def remove_folder(path: Path) -> None:
     """Make a folder vanish at once, however long its files take to delete."""
-    with scratch_folder(path.parent) as scratch:
-        path.rename(scratch / path.name)
+    doomed = _draft_beside(path)
+    with contextlib.suppress(FileNotFoundError):
+        path.rename(doomed)
+    shutil.rmtree(doomed, ignore_errors=True)
 
 
-def remove_leftovers(root: Path) -> None:
-    """Delete what killed writers left half made, once nothing in it has changed for a day."""
-    places = ("*", "datasets/*", "datasets/*/*", "cache/*", "cache/features/*")
-    for path in (path for place in places for path in root.glob(f"{place}/{_UNFINISHED}*")):
+def remove_leftovers(root: Path, seconds: float) -> None:
+    """Delete what killed writers left half made, once nothing in it has changed for so long."""
+    places = ("*", "datasets/*", "cache/*", "cache/features/*")
+    for path in (path for place in places for path in root.glob(f"{place}/{UNFINISHED}*")):
         with contextlib.suppress(OSError):
-            if all(time.time() - each.stat().st_mtime > 86_400 for each in (path, *path.glob("*"))):
+            if is_idle(path, seconds):
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def is_idle(path: Path, seconds: float) -> bool:
+    """Whether neither it nor anything directly in it has changed for so long."""
+    try:
+        return all(time.time() - each.stat().st_mtime > seconds for each in (path, *path.glob("*")))
+    except FileNotFoundError:
+        return False
+
+
+def append_line(path: Path, value: Any) -> None:
+    """Add a JSON value to a log. It starts its own line, even after one that was cut short."""
+    with path.open("a") as file:
+        file.write(f"\n{json.dumps([value])}")
+
+
+def read_lines(path: Path) -> list[Any]:
+    """The values that `append_line` wrote whole."""
+    values = []
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with contextlib.suppress(ValueError):
+            values += json.loads(line)
+    return values
+
+
+def read_record(path: Path, kind: type[Stored]) -> Stored:
+    """What `write_record` stored."""
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValidationError:
+        raise UserError(
+            f"{path} is damaged. Restore it from a backup, or move {path.parent} away."
+        ) from None
 
 
 def write_record(path: Path, record: BaseModel, *, durable: bool = True) -> None:
@@ -76,7 +114,7 @@ def write_record(path: Path, record: BaseModel, *, durable: bool = True) -> None
 def finished(folder: Path, pattern: str) -> list[Path]:
     """The paths that match, less those still being written."""
     return sorted(
-        path for path in folder.glob(pattern) if _UNFINISHED not in str(path.relative_to(folder))
+        path for path in folder.glob(pattern) if UNFINISHED not in str(path.relative_to(folder))
     )
 
 
@@ -87,4 +125,4 @@ def fingerprint(*values: Any) -> str:
 
 
 def _draft_beside(path: Path) -> Path:
-    return path.with_name(_UNFINISHED + secrets.token_hex(8))
+    return path.with_name(UNFINISHED + secrets.token_hex(8))

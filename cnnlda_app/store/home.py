@@ -10,7 +10,7 @@ import platformdirs
 from pydantic import BaseModel
 
 from cnnlda_app.errors import UserError
-from cnnlda_app.store.files import write_record
+from cnnlda_app.store.files import read_record, write_record
 
 FORMAT = 1
 
@@ -34,7 +34,7 @@ class Home:
         if not marker.exists():
             home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_record(marker, _Marker(format=FORMAT))
-        found = _Marker.model_validate_json(marker.read_bytes()).format
+        found = read_record(marker, _Marker).format
         if found > FORMAT:
             raise UserError(
                 f"{home.root} was written by a newer cnnlda (format {found}; this one reads up "

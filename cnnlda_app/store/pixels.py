@@ -28,7 +28,10 @@ def write_pixels(folder: Path, images: Iterable[np.ndarray]) -> pd.DataFrame:
         if not pack:
             return pd.DataFrame(rows, columns=COLUMNS)
         with atomic_file(folder / "pixels" / f"{name}.npy") as file:
-            np.save(file, np.frombuffer(pack, np.uint8))
+            # np.save would lose the cause of a failed write, such as a full disk.
+            header = {"descr": "|u1", "fortran_order": False, "shape": (len(pack),)}
+            np.lib.format.write_array_header_1_0(file, header)
+            file.write(pack)
 
 
 def read_pixels(folder: Path, rows: pd.DataFrame) -> Iterator[np.ndarray]:

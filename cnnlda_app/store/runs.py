@@ -1,5 +1,6 @@
 """Stored runs. Each carries its own copy of the labels, so later edits cannot change it."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,7 +21,14 @@ from cnnlda_app.data.relations import SAME_CLASS, Kinship, Relation
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Layer
 from cnnlda_app.spec import Precision, Record, RunSpec
-from cnnlda_app.store.files import atomic_file, finished, publish, scratch_folder, write_record
+from cnnlda_app.store.files import (
+    atomic_file,
+    finished,
+    publish,
+    read_record,
+    scratch_folder,
+    write_record,
+)
 from cnnlda_app.store.home import Home
 from cnnlda_app.store.tables import read_table, write_table
 from cnnlda_app.text import count
@@ -329,21 +337,25 @@ def load_run(home: Home, run_id: str) -> Run:
     """The stored run with this id."""
     if not has_run(home, run_id):
         raise UserError(f"There is no run with the id “{run_id}”.")
-    return _open_run(home.entry("runs", run_id))
+    folder = home.entry("runs", run_id)
+    return _open_run(folder, (folder / _RECORD).stat().st_mtime_ns)
 
 
 def list_runs(home: Home) -> list[RunRecord]:
     """The record of every stored run, newest first."""
-    records = [_read_record(path) for path in finished(home.root / "runs", f"*/{_RECORD}")]
+    records = []
+    for path in finished(home.root / "runs", f"*/{_RECORD}"):
+        with contextlib.suppress(FileNotFoundError):  # deleted meanwhile
+            records.append(_read_record(path, path.stat().st_mtime_ns))
     return sorted(records, key=lambda record: record.created, reverse=True)
 
 
-# A run never changes, so it can be remembered by its path.
-@lru_cache(maxsize=16)
-def _open_run(folder: Path) -> Run:
-    return Run(_read_record(folder / _RECORD), folder)
+# A run never changes, though it may be deleted and made again.
+@lru_cache(maxsize=32)
+def _open_run(folder: Path, written: int) -> Run:
+    return Run(_read_record(folder / _RECORD, written), folder)
 
 
 @lru_cache(maxsize=4096)
-def _read_record(path: Path) -> RunRecord:
-    return RunRecord.model_validate_json(path.read_bytes())
+def _read_record(path: Path, _written: int) -> RunRecord:
+    return read_record(path, RunRecord)

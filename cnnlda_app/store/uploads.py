@@ -1,21 +1,19 @@
 """Files that have been uploaded but not yet imported, each under a name of our own."""
 
-import json
 import os
 import re
 import shutil
 import threading
-import time
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
 from cnnlda_app.data.intake.sources import TABLE_SUFFIXES
 from cnnlda_app.errors import UserError
-from cnnlda_app.store.files import finished
+from cnnlda_app.store.files import append_line, finished, is_idle, read_lines, remove_folder
 from cnnlda_app.store.home import Home
 
-KEPT_DAYS = 7
 _MANIFEST = "manifest.jsonl"
 _appending = threading.Lock()
 
@@ -61,8 +59,7 @@ class Upload:
     def sources(self) -> list[tuple[str, Path]]:
         """The name and place of each file. One that was sent again replaces its earlier self."""
         latest = {}
-        for line in (self.folder / _MANIFEST).read_text().splitlines() if self.version else []:
-            name, place, size = json.loads(line)
+        for name, place, size in read_lines(self.folder / _MANIFEST):
             latest[name, 0 if name.lower().endswith(TABLE_SUFFIXES) else size] = (
                 name,
                 self.folder / place,
@@ -71,11 +68,11 @@ class Upload:
 
     def discard(self) -> None:
         """Delete what was received."""
-        shutil.rmtree(self.folder, ignore_errors=True)
+        remove_folder(self.folder)
 
     def _list(self, name: str, place: str, size: int) -> None:
-        with _appending, (self.folder / _MANIFEST).open("a") as manifest:
-            manifest.write(json.dumps([name, place, size]) + "\n")
+        with _appending:
+            append_line(self.folder / _MANIFEST, [name, place, size])
 
 
 def offered_paths() -> list[Path]:
@@ -93,8 +90,8 @@ def offered_paths() -> list[Path]:
     ]
 
 
-def discard_old_uploads(home: Home) -> None:
-    """Delete uploads that were never imported."""
+def discard_old_uploads(home: Home, seconds: float, keep: Container[str]) -> None:
+    """Delete uploads that were never imported, once nothing has arrived for so long."""
     for folder in finished(home.root / "uploads", "*"):
-        if time.time() - folder.stat().st_mtime > KEPT_DAYS * 24 * 3600:
+        if folder.name not in keep and is_idle(folder, seconds):
             Upload(folder).discard()

@@ -2,12 +2,16 @@
 
 import hashlib
 import hmac
-from urllib.parse import urlencode, urlsplit
+import ipaddress
+import secrets
+import socket
+from urllib.parse import quote, urlencode, urlsplit
 
 import flask
 from werkzeug.wrappers import Response
 
-_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+from cnnlda_app.web.site import Site
+
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'none'"
@@ -21,36 +25,63 @@ _NEEDS_TOKEN = (
 )
 
 
-def guard(server: flask.Flask, *, token: str, host: str) -> None:
-    """Trade `?token=` for a cookie, and refuse every request that has neither."""
-    proof = hmac.new(token.encode(), b"cookie", hashlib.sha256).hexdigest()
-    # Cookies ignore ports, so two servers on one machine need two names.
-    cookie = f"cnnlda-{hashlib.sha256(proof.encode()).hexdigest()[:8]}"
+class Gate:
+    """Trades `?token=` for a cookie, and refuses every request that has neither."""
 
-    def admit() -> Response | None:
+    def __init__(self, site: Site, token: str) -> None:
+        self._site, self._token = site, token
+        self._tickets: set[str] = set()
+        self._proof = hmac.new(token.encode(), b"cookie", hashlib.sha256).hexdigest()
+        # Cookies ignore ports, so two servers on one machine need two names.
+        self._cookie = f"cnnlda-{hashlib.sha256(self._proof.encode()).hexdigest()[:8]}"
+        self._names = {"localhost", site.host.lower(), urlsplit(site.address).hostname}
+        if not _is_loopback(site.host):
+            self._names |= {socket.gethostname().lower(), socket.getfqdn().lower()}
+
+    def guard(self, server: flask.Flask) -> None:
+        """Stand before every route."""
+        server.before_request(self._admit)
+        server.after_request(_add_headers)
+
+    def ticket(self) -> str:
+        """A token that works once: other users can read the command that opens a browser."""
+        self._tickets.add(ticket := secrets.token_urlsafe(24))
+        return ticket
+
+    def _admit(self) -> Response | None:
         request = flask.request
-        if (
-            host in _LOOPBACK_NAMES
-            and urlsplit(f"//{request.host}").hostname not in _LOOPBACK_NAMES
-        ):
-            return _refuse("This server answers only as localhost.")
-        if request.origin and urlsplit(request.origin).netloc != request.host:
-            return _refuse("Requests from other sites are refused.")
+        if not self._is_ours(urlsplit(f"//{request.host}").hostname or ""):
+            return _refuse("This server does not answer to that name. Start it with --url.")
+        if request.origin not in (None, self._site.origin, f"http://{request.host}"):
+            return _refuse("Requests from other sites are refused. Behind a proxy, use --url.")
         if request.path == "/health":
             return Response("ok")
-        if _same(request.args.get("token", ""), token):
+        given = request.args.get("token", "")
+        if _same(given, self._token) or given in self._tickets:
+            self._tickets.discard(given)
             rest = urlencode([item for item in request.args.items() if item[0] != "token"])
-            response = flask.redirect("/" + request.path.lstrip("/\\") + f"?{rest}" * bool(rest))
-            response.set_cookie(cookie, proof, httponly=True, samesite="Lax")
+            path = self._site.prefix + quote(request.path.lstrip("/"))
+            response = flask.redirect(path + f"?{rest}" * bool(rest))
+            response.set_cookie(self._cookie, self._proof, **self._site.cookie_options)
             return response
-        return None if _same(request.cookies.get(cookie, ""), proof) else _refuse(_NEEDS_TOKEN)
+        has_proof = _same(request.cookies.get(self._cookie, ""), self._proof)
+        return None if has_proof else _refuse(_NEEDS_TOKEN)
 
-    def add_headers(response: flask.Response) -> flask.Response:
-        response.headers.update(_HEADERS)
-        return response
+    def _is_ours(self, name: str) -> bool:
+        """Another site can point a name of its own at this server, but not a number."""
+        try:
+            return ipaddress.ip_address(name).is_loopback or not _is_loopback(self._site.host)
+        except ValueError:
+            return name in self._names
 
-    server.before_request(admit)
-    server.after_request(add_headers)
+
+def _is_loopback(host: str) -> bool:
+    return host in ("localhost", "::1") or host.startswith("127.")
+
+
+def _add_headers(response: flask.Response) -> flask.Response:
+    response.headers.update(_HEADERS)
+    return response
 
 
 def _same(given: str, secret: str) -> bool:

@@ -9,21 +9,23 @@ from dash import Dash, DiskcacheManager, _dash_renderer, set_props
 import cnnlda_app
 from cnnlda_app.errors import explain
 from cnnlda_app.jobs.queue import JobQueue
-from cnnlda_app.web import downloads, photos, services, uploads
-from cnnlda_app.web.access import guard
+from cnnlda_app.web import downloads, photos, services, uploads, visitors
+from cnnlda_app.web.access import Gate
 from cnnlda_app.web.shell import NOTICES, shell
+from cnnlda_app.web.site import Site
 
 _PACKAGE = Path(cnnlda_app.__file__).parent
 # A wheel holds the assets inside the package, and a checkout beside it.
 _ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
 
 
-def create_app(queue: JobQueue, watchers: DiskcacheManager, *, token: str, host: str) -> Dash:
+def create_app(queue: JobQueue, watchers: DiskcacheManager, site: Site, gate: Gate) -> Dash:
     """The dashboard. Callbacks register themselves on import, so a process holds only one."""
     _dash_renderer._set_react_version("19.2.4")  # as Mantine requires
     server = flask.Flask(__name__, static_folder=None)
     server.request_class = uploads.UploadRequest
-    guard(server, token=token, host=host)
+    gate.guard(server)
+    visitors.recognise(server, site)
     services.provide(server, queue)
     server.register_blueprint(downloads.routes)
     server.register_blueprint(photos.routes)
@@ -33,6 +35,8 @@ def create_app(queue: JobQueue, watchers: DiskcacheManager, *, token: str, host:
         server=server,  # type: ignore[arg-type]
         title="cnnlda",
         update_title="",
+        requests_pathname_prefix=site.prefix,
+        routes_pathname_prefix="/",
         assets_folder=str(_ASSETS),
         background_callback_manager=watchers,
         suppress_callback_exceptions=True,

@@ -12,7 +12,6 @@ from cnnlda_app.catalogue import BUILTIN_DATASETS, METHODS, find_network
 from cnnlda_app.data.labels import tidy, with_class
 from cnnlda_app.errors import UserError
 from cnnlda_app.figures.style import in_natural_order
-from cnnlda_app.jobs.queue import JobQueue
 from cnnlda_app.jobs.records import Job
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.datasets import list_datasets, open_dataset
@@ -59,7 +58,6 @@ def read_spec(values: dict[str, Any]) -> RunSpec:
 
 
 def submit(
-    queue: JobQueue,
     spec: RunSpec,
     *,
     networks: Sequence[str],
@@ -88,7 +86,7 @@ def submit(
         "seeds": seeds,
     }
     page = "compare" if each or methods or layers is None else "explore"
-    return queue.submit("cnnlda_app.pipeline.tasks:run", arguments, title=title, page=page)
+    return services.start("run", arguments, title=title, page=page)
 
 
 def is_of_numbers(name: str) -> bool:

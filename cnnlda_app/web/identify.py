@@ -12,7 +12,7 @@ from cnnlda_app.errors import UserError
 from cnnlda_app.figures.embedding_map import embedding_map, with_new_points
 from cnnlda_app.jobs.records import Job, read_job, read_results
 from cnnlda_app.store.identifications import Identification, as_table
-from cnnlda_app.store.runs import Run, list_runs, load_run
+from cnnlda_app.store.runs import Run, load_run
 from cnnlda_app.text import count
 from cnnlda_app.web import services
 from cnnlda_app.web.address import CURRENT, GO_TO, View, control, link, remember, state
@@ -21,6 +21,7 @@ from cnnlda_app.web.focus.tiles import tile
 from cnnlda_app.web.job_panel import ENDED, job_panel
 from cnnlda_app.web.photos import photo_address
 from cnnlda_app.web.uploads import RECEIVED, UPLOAD_ID, drop_zone, thumbnail_address
+from cnnlda_app.web.visitors import runs_mine_first
 from cnnlda_app.web.widgets import notice, panel, problem
 
 _MOST_CARDS, _MOST_RUNS = 100, 300
@@ -32,7 +33,7 @@ _READING = (
 
 def identify_page(view: View) -> Component:
     """A run to place images in, the drop zone, and the answers of the last drop."""
-    records = list_runs(services.home())
+    records = runs_mine_first()
     if not records:
         return notice(
             "There is no run to identify with yet", dcc.Link("Make one first", link("explore"))
@@ -176,8 +177,7 @@ def _identify(
         if not earlier["upload"]:
             return link("identify", run=run_id)
         arguments["upload"] = earlier["upload"]
-    task = "cnnlda_app.pipeline.tasks:identify_images"
-    job = services.jobs().submit(task, arguments, title="Identifying images", page="identify")
+    job = services.start("identify_images", arguments, title="Identifying images", page="identify")
     return link("identify", run=run_id, job=job.id)
 
 

@@ -6,6 +6,7 @@ from dash.development.base_component import Component
 
 from cnnlda_app.jobs.records import Job
 from cnnlda_app.web import services
+from cnnlda_app.web.visitors import is_mine
 from cnnlda_app.web.watcher import LIFE_SECONDS, status, watch
 
 # These live in the shell, so that a watcher can report whichever page is open.
@@ -22,7 +23,12 @@ def job_panel(job: Job) -> Component | None:
         advice = "What was finished is kept, so starting it again carries on from there."
         return dmc.Alert(advice, title=f"Cancelled: {job.title}", color="gray", id="job-outcome")
     stage, percent, detail, _ = status(job)
-    cancel = dmc.Button("Cancel", id="job-cancel", variant="default", size="xs")
+    cancel = dmc.Button(
+        "Cancel" if is_mine(job) else "Cancel another's job",
+        id="job-cancel",
+        variant="default",
+        size="xs",
+    )
     return dmc.Paper(
         [
             dmc.Group(

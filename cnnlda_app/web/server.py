@@ -19,44 +19,47 @@ from cnnlda_app.errors import UserError
 from cnnlda_app.jobs.queue import JobQueue
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.datasets import list_datasets
-from cnnlda_app.store.files import remove_leftovers
 from cnnlda_app.store.home import Home
-from cnnlda_app.store.uploads import discard_old_uploads
+from cnnlda_app.store.runs import list_runs
+from cnnlda_app.upkeep import tidy_up
+from cnnlda_app.web.access import Gate
 from cnnlda_app.web.app import create_app
 from cnnlda_app.web.background import WatcherManager
 from cnnlda_app.web.fields import submit
+from cnnlda_app.web.site import Site
 
 _USUAL_PORTS = range(8050, 8070)
 _THREADS = 8
 
 
-def serve(*, host: str, port: int | None, open_browser: bool, scheduler: str | None) -> None:
+def serve(
+    *, host: str, port: int | None, url: str | None, open_browser: bool, scheduler: str | None
+) -> None:
     """Serve the dashboard until interrupted."""
     home, token = Home.open(), os.environ.get("CNNLDA_TOKEN") or secrets.token_urlsafe(24)
     listener = _listen(host, port)
+    site = Site.at(host, listener.getsockname()[1], url)
+    gate = Gate(site, token)
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
         if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
             signal.signal(getattr(signal, name), signal.default_int_handler)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with contextlib.suppress(KeyboardInterrupt), _helpers(home, scheduler) as (queue, watchers):
-        if not list_datasets(home):  # a newcomer's first page fills by itself
-            submit(
-                queue,
-                RunSpec(dataset="digits-20", network="pixels"),
-                networks=["pixels"],
-                layers=[],
-            )
-        discard_old_uploads(home)
-        remove_leftovers(home.root)
-        app = create_app(queue, watchers, token=token, host=host)
-        server = waitress.create_server(app.server, sockets=[listener], threads=_THREADS)
-
-        name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(
-            host, f"[{host}]" if ":" in host else host
+        tidy_up(home)
+        app = create_app(queue, watchers, site, gate)
+        if not (list_datasets(home) or list_runs(home)):  # a newcomer's first page fills by itself
+            with app.server.app_context():
+                submit(
+                    RunSpec(dataset="digits-20", network="pixels"), networks=["pixels"], layers=[]
+                )
+        # Waitress takes the prefix off a path that has it, so a proxy may pass it on or not.
+        server = waitress.create_server(
+            app.server, sockets=[listener], threads=_THREADS, url_prefix=site.prefix.rstrip("/")
         )
-        address = f"http://{name}:{listener.getsockname()[1]}/?token={quote(token, safe='')}"
-        print(f"cnnlda is at {address}\nData is in {home.root}. Stop with Ctrl+C.", flush=True)
+        print(f"cnnlda is at {site.address}?token={quote(token, safe='')}")
+        print(f"Data is in {home.root}. Stop with Ctrl+C.", flush=True)
         if open_browser:
+            address = f"{site.address}?token={gate.ticket()}"
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.run()
 

@@ -17,6 +17,7 @@ from dash import (
 )
 from dash.development.base_component import Component
 
+from cnnlda_app.jobs.records import Job
 from cnnlda_app.text import count
 from cnnlda_app.web import job_panel, services
 from cnnlda_app.web.address import ARRIVED, CURRENT, GO_TO, View, link
@@ -24,6 +25,8 @@ from cnnlda_app.web.compare.page import compare_page
 from cnnlda_app.web.datasets.page import datasets_page
 from cnnlda_app.web.explore.page import explore_page
 from cnnlda_app.web.identify import identify_page
+from cnnlda_app.web.storage import storage_page
+from cnnlda_app.web.visitors import is_mine
 from cnnlda_app.web.watcher import status
 from cnnlda_app.web.widgets import notice
 
@@ -32,6 +35,7 @@ _PAGES: dict[str, Callable[[View], Component]] = {
     "explore": explore_page,
     "compare": compare_page,
     "identify": identify_page,
+    "storage": storage_page,
 }
 NOTICES = "notices"
 _FIRST_PAGE = "explore"
@@ -90,6 +94,14 @@ def shell() -> Component:
     )
 
 
+def _menu_item(job: Job) -> Component:
+    lines = [
+        dmc.Text(job.title, size="sm"),
+        dmc.Text(f"{job.stage} {status(job)[2]}", size="xs", c="dimmed"),
+    ]
+    return dmc.MenuItem(lines, href=link(job.page, **job.view or {"job": job.id}))
+
+
 @callback(
     Output("page", "children"),
     Output("navigation", "children"),
@@ -119,19 +131,14 @@ def _show_jobs(_ticks: int | None, shown: str | None) -> Any:
     jobs, device = services.jobs().active(), services.jobs().device
     if (now := repr((device, [(job.id, status(job)) for job in jobs]))) == shown:
         return no_update
-    items = [
-        dmc.MenuItem(
-            [
-                dmc.Text(job.title, size="sm"),
-                dmc.Text(f"{job.stage} {status(job)[2]}", size="xs", c="dimmed"),
-            ],
-            href=link(job.page, **job.view or {"job": job.id}),
-        )
-        for job in jobs
-    ]
+    mine, others = ([job for job in jobs if is_mine(job) == wanted] for wanted in (True, False))
+    items = list(map(_menu_item, mine))
+    items += [dmc.MenuLabel("Started in other browsers"), *map(_menu_item, others)] * bool(others)
+    label = [count(len(mine), "job")] * bool(mine)
+    label += [f"{count(len(others), 'job')} of others"] * bool(others)
     return (
-        count(len(jobs), "job") if jobs else "No jobs",
-        "filled" if jobs else "subtle",
+        ", ".join(label) or "No jobs",
+        "filled" if mine else "subtle",
         items or dmc.MenuLabel("Jobs that are running or waiting appear here."),
         "Starting worker" if device is None else "CPU" if device == "cpu" else "GPU",
         now,

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+import multiprocess
 from dash.exceptions import PreventUpdate
 
 from cnnlda_app.jobs.records import Job, read_job
@@ -16,7 +17,7 @@ Status = tuple[str, float, str, int]
 def watch(set_progress: Callable[[Status], None], job_id: str, _restarts: int | None) -> str:
     """Relay a job's status until it ends, and then return its id."""
     home, deadline = Home.open(), time.monotonic() + LIFE_SECONDS + 5
-    while time.monotonic() < deadline:
+    while time.monotonic() < deadline and multiprocess.parent_process().is_alive():
         job = read_job(home, job_id)
         if not job.is_active:
             return job.id

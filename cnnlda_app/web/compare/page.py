@@ -10,12 +10,13 @@ from cnnlda_app.catalogue import NETWORKS
 from cnnlda_app.errors import UserError
 from cnnlda_app.jobs.records import Job, read_job, read_results
 from cnnlda_app.spec import RunSpec
-from cnnlda_app.store.runs import list_runs, load_run
+from cnnlda_app.store.runs import load_run
 from cnnlda_app.web import fields, services
 from cnnlda_app.web.address import GO_TO, View, link, remember, state
 from cnnlda_app.web.compare import side_by_side  # noqa: F401  (registers its callbacks)
 from cnnlda_app.web.compare.leaderboard import leaderboard
 from cnnlda_app.web.job_panel import ENDED, job_panel
+from cnnlda_app.web.visitors import runs_mine_first
 from cnnlda_app.web.widgets import notice, problem
 
 _SUGGESTED = [
@@ -39,7 +40,7 @@ def compare_page(view: View) -> Component:
     if job:
         spec, networks = RunSpec(**job.arguments["spec"]), job.arguments["networks"]
     else:
-        latest = [fields.present_spec(record) for record in chosen or list_runs(home)[:1]]
+        latest = [fields.present_spec(record) for record in chosen or runs_mine_first()[:1]]
         dataset = view.text("dataset") or (latest[0].dataset if latest else "heliconius")
         spec, networks = RunSpec(dataset=dataset), [next(iter(NETWORKS))]
     content = [
@@ -103,7 +104,7 @@ def _sweep(clicks: int | None, _values: list[Any], networks: list[str]) -> Any:
         specs = [fields.read_spec(values | {"network": name}) for name in networks]
     except UserError as error:
         return no_update, problem(error)
-    job = fields.submit(services.jobs(), specs[0], networks=networks, layers=None, each=each)
+    job = fields.submit(specs[0], networks=networks, layers=None, each=each)
     return link(job.page, job=job.id), None
 
 

@@ -66,6 +66,6 @@ def _offer(dataset: BuiltinDataset) -> Component:
 def _fetch(clicks: list[int | None]) -> Any:
     if not any(clicks):
         return no_update
-    name, task = ctx.triggered_id["fetch"], "cnnlda_app.pipeline.tasks:fetch_builtin"
-    job = services.jobs().submit(task, {"name": name}, title=f"Getting {name}", page="datasets")
+    name = ctx.triggered_id["fetch"]
+    job = services.start("fetch_builtin", {"name": name}, title=f"Getting {name}", page="datasets")
     return link("datasets", job=job.id)

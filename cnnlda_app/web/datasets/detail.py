@@ -176,5 +176,5 @@ def _project(clicks: int | None, dataset_id: str) -> Any:
         return no_update
     spec = RunSpec(dataset=load_dataset(services.home(), dataset_id).record.name, network=COLUMNS)
     methods = ["as-is", "kfda", "kpca", "skpca"]
-    job = submit(services.jobs(), spec, networks=[COLUMNS], layers=[AS_GIVEN], methods=methods)
+    job = submit(spec, networks=[COLUMNS], layers=[AS_GIVEN], methods=methods)
     return link(job.page, job=job.id)

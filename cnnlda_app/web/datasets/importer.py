@@ -338,6 +338,5 @@ def _finish(
     except UserError as error:
         return no_update, problem(error)
     arguments = {"upload": upload_id, "name": name.strip(), "into": into_id, "choices": choices}
-    task = "cnnlda_app.pipeline.tasks:import_upload"
-    job = services.jobs().submit(task, arguments, title=f"Importing {name}", page="datasets")
+    job = services.start("import_upload", arguments, title=f"Importing {name}", page="datasets")
     return link("datasets", job=job.id), None

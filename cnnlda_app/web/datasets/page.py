@@ -44,7 +44,7 @@ def _job(job: Job) -> list[Any]:
     content = [job_panel(job), dcc.Store(id="dataset-job", data=job.id)]
     if not job.is_active and "upload" in job.arguments:
         again = link("datasets", upload=job.arguments["upload"], into=job.arguments["into"] or "")
-        content.append(dcc.Link("Nothing was stored. Go back to the uploaded files", again))
+        content.append(dcc.Link("Go back to the uploaded files", again))
     return content
 
 

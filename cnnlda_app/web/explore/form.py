@@ -113,7 +113,7 @@ def _run(clicks: int | None, _values: list[Any], layers: list[str]) -> Any:
         spec = _read_spec(values)
     except UserError as error:
         return no_update, problem(error)
-    job = fields.submit(services.jobs(), spec, networks=[spec.network], layers=layers, each=each)
+    job = fields.submit(spec, networks=[spec.network], layers=layers, each=each)
     return link(job.page, job=job.id), None
 
 

@@ -10,9 +10,9 @@ from dash.development.base_component import Component
 from cnnlda_app.catalogue import BUILTIN_DATASETS
 from cnnlda_app.errors import UserError
 from cnnlda_app.figures.labels import run_labels
-from cnnlda_app.jobs.records import Job, list_jobs, read_job, read_results
+from cnnlda_app.jobs.records import Job, read_job, read_results
 from cnnlda_app.spec import RunSpec
-from cnnlda_app.store.runs import Run, list_runs, load_run
+from cnnlda_app.store.runs import Run, has_run, load_run
 from cnnlda_app.web import services
 from cnnlda_app.web.address import CURRENT, View, control, remember, state
 from cnnlda_app.web.explore.cards import score_cards
@@ -24,6 +24,7 @@ from cnnlda_app.web.fields import present_spec
 from cnnlda_app.web.focus import evidence  # noqa: F401  (registers its callback)
 from cnnlda_app.web.focus.sheet import FOCUS_RUN, focus_sheet
 from cnnlda_app.web.job_panel import ENDED, job_panel
+from cnnlda_app.web.visitors import my_jobs, runs_mine_first
 from cnnlda_app.web.widgets import notice
 
 _ADVICE = "Choose a dataset and a network, then press Run."
@@ -54,16 +55,18 @@ def explore_page(view: View) -> Component:
 
 
 def _subject(view: View) -> _Subject:
-    """What the address names, or else the latest job or run."""
+    """What the address names, or else this browser's latest job or run."""
     home, job, run_ids = services.home(), None, view.ids("runs") or view.ids("run")
     if view.text("job"):
         job = read_job(home, view.text("job"))
         if not _makes_runs(job):
             raise UserError("That job did not make a run.")
     elif not run_ids and not view.text("dataset"):
-        job = next(filter(_makes_runs, reversed(list_jobs(home))), None)
-        newest = list_runs(home)[:1]
-        if newest and not (job and (job.is_active or newest[0].id in read_results(home, job.id))):
+        job, newest = next(filter(_makes_runs, my_jobs()), None), runs_mine_first()[:1]
+        made = read_results(home, job.id) if job else []
+        if job and not job.is_active and not all(has_run(home, each) for each in made):
+            job = None
+        if newest and not (job and (job.is_active or newest[0].id in made)):
             job, run_ids = None, [newest[0].id]
     if job:
         run_ids = [] if job.is_active else read_results(home, job.id)
@@ -71,7 +74,7 @@ def _subject(view: View) -> _Subject:
 
 
 def _makes_runs(job: Job) -> bool:
-    return job.page == "explore" and "spec" in job.arguments
+    return job.page == "explore" and job.makes_runs
 
 
 def _results(view: View, subject: _Subject) -> list[Any]:

@@ -169,5 +169,5 @@ def _run_again(shuffles: int | None, repeats: int | None, run_id: str) -> Any:
     else:
         spec, seeds = record.spec_for_repeats, [record.spec.seed + n for n in range(_REPEATS)]
     spec = spec.model_copy(update={"dataset": fields.present_spec(record).dataset})
-    job = fields.submit(services.jobs(), spec, networks=[spec.network], layers=[], seeds=seeds)
+    job = fields.submit(spec, networks=[spec.network], layers=[], seeds=seeds)
     return link(job.page, job=job.id, tab="statistics")

@@ -25,8 +25,8 @@ def _ask(text: str, run_id: str) -> list[Component | None]:
     if not focus:
         return []
     subject = {"image_id": int(focus.ids[0])} if focus.kind == "image" else {"pair": focus.details}
-    job = services.jobs().submit(
-        "cnnlda_app.pipeline.tasks:find_evidence",
+    job = services.start(
+        "find_evidence",
         {"run_id": run_id, **subject},
         title="Looking for the evidence",
         page="explore",

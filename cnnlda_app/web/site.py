@@ -1,0 +1,46 @@
+"""Where the server listens, and the address at which people reach it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from cnnlda_app.errors import UserError
+
+_ADDRESS = r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[\w~-][\w.~-]*)*/?"
+_EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+@dataclass(frozen=True)
+class Site:
+    """`address` ends in a slash."""
+
+    host: str
+    address: str
+
+    @classmethod
+    def at(cls, host: str, port: int, url: str | None) -> Self:
+        """`url` is the address, if it is not the host and port themselves."""
+        if url is None:
+            name = _EVERY_INTERFACE.get(host, host)
+            return cls(host, f"http://{f'[{name}]' if ':' in name else name}:{port}/")
+        if not re.fullmatch(_ADDRESS, url, re.ASCII):
+            raise UserError(f"--url is such as https://lab.example.org/cnnlda/, not “{url}”.")
+        return cls(host, url.rstrip("/") + "/")
+
+    @property
+    def prefix(self) -> str:
+        """The path, with a slash at each end."""
+        return urlsplit(self.address).path
+
+    @property
+    def origin(self) -> str:
+        """As a browser writes it."""
+        scheme, place = urlsplit(self.address)[:2]
+        return f"{scheme}://{place.lower().removesuffix(':443' if scheme == 'https' else ':80')}"
+
+    @property
+    def cookie_options(self) -> dict[str, Any]:
+        """Keep a cookie from scripts, other paths and, where there is HTTPS, plain HTTP."""
+        is_secure = self.address.startswith("https:")
+        return {"path": self.prefix, "secure": is_secure, "httponly": True, "samesite": "Lax"}

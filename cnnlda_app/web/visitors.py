@@ -1,0 +1,45 @@
+"""Tell browsers apart, so that nobody is shown another's work in place of their own."""
+
+import secrets
+from datetime import timedelta
+
+import flask
+
+from cnnlda_app.jobs.records import Job, list_jobs, read_results
+from cnnlda_app.store.runs import RunRecord, list_runs
+from cnnlda_app.web import services
+from cnnlda_app.web.site import Site
+
+_RECENT_JOBS = 200
+
+
+def recognise(server: flask.Flask, site: Site) -> None:
+    """Give each browser that opens a page an id. It grants nothing."""
+
+    @server.after_request
+    def mark(response: flask.Response) -> flask.Response:
+        if response.mimetype == "text/html" and not services.visitor():
+            name, life = secrets.token_hex(8), timedelta(days=365)
+            response.set_cookie(services.VISITOR_COOKIE, name, life, **site.cookie_options)
+        return response
+
+
+def is_mine(job: Job) -> bool:
+    """A job that the server started by itself is everyone's."""
+    return job.owner in (None, services.visitor())
+
+
+def my_jobs() -> list[Job]:
+    """Newest first."""
+    return [job for job in reversed(list_jobs(services.home())) if is_mine(job)]
+
+
+def runs_mine_first() -> list[RunRecord]:
+    """Newest first, but for those that only other browsers asked for, which come last."""
+    home = services.home()
+    asked: dict[bool, set[str]] = {True: set(), False: set()}
+    for job in list_jobs(home)[-_RECENT_JOBS:]:
+        if job.makes_runs:
+            asked[is_mine(job)] |= {r for r in read_results(home, job.id) if isinstance(r, str)}
+    theirs = asked[False] - asked[True]
+    return sorted(list_runs(home), key=lambda run: run.id in theirs)
