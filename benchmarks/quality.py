@@ -48,10 +48,8 @@ def compare(home: Home, name: str) -> str:
     plan.fill_cache(layers)
     plain = {}
     for layer in layers:  # this estimator is tested to equal scikit-learn's default
-        features, model = (
-            plan.features(points.index, layer),
-            ShrinkageLDA(0, calibrate=False, device=plan.source.device),
-        )
+        features = plan.features(points.index, layer)
+        model = ShrinkageLDA(0, calibrate=False, device=plan.source.device)
         hits = [
             model.fit(features[folds != f], labels[folds != f]).predict(features[folds == f])
             == labels[folds == f]

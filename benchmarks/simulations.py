@@ -128,10 +128,8 @@ def twins(size: int) -> Callable[[np.random.Generator], dict[str, float]]:
 def repeat(seed: int) -> dict[str, float]:
     """Every simulation, once."""
     with threadpool_limits(1):
-        rng, simulations = (
-            np.random.default_rng(seed),
-            (null_relation, coverage(10), coverage(40), twins(3), twins(300)),
-        )
+        rng = np.random.default_rng(seed)
+        simulations = (null_relation, coverage(10), coverage(40), twins(3), twins(300))
         return {
             name: float(value) for simulate in simulations for name, value in simulate(rng).items()
         }

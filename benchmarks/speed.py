@@ -3,6 +3,7 @@
 Each measurement has a process and an empty home of its own, and leaves out imports.
 """
 
+import compileall
 import math
 import subprocess
 import sys
@@ -220,6 +221,7 @@ def _start() -> None:
 
     from tests.browser.conftest import TOKEN, launch, serving
 
+    compileall.compile_dir(Path(cnnlda_app.__file__).parent, quiet=1)  # as installing does
     began = time.perf_counter()
     subprocess.run([sys.executable, "-m", "cnnlda_app", "--help"], capture_output=True, check=True)
     print(f"--help {time.perf_counter() - began:.2f} s")

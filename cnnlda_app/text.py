@@ -28,3 +28,8 @@ def figure(value: float | None) -> str:
     if abs(value) >= 1e5:
         return f"{value:.2e}"
     return f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"
+
+
+def flag(option: str) -> str:
+    """A run option's name on the command line, without its dashes."""
+    return option.replace("_", "-").replace("columns", "column")

@@ -13,7 +13,8 @@ from cnnlda_app.store.datasets import list_datasets
 from cnnlda_app.store.feature_cache import FeatureCache
 from cnnlda_app.store.files import UNFINISHED, is_idle, remove_folder, remove_leftovers
 from cnnlda_app.store.home import Home
-from cnnlda_app.store.runs import RunRecord, list_runs
+from cnnlda_app.store.run_records import RunRecord
+from cnnlda_app.store.runs import list_runs
 from cnnlda_app.store.uploads import discard_old_uploads
 from cnnlda_app.text import count
 
@@ -91,7 +92,7 @@ def clear(home: Home, use: Use) -> None:
 def tidy_up(home: Home, *, at_once: bool = False) -> None:
     """Delete old uploads, job records and leftovers: all but the last hour's, if at once."""
     jobs = list_jobs(home)
-    awaited = {job.arguments.get("upload") for job in jobs if job.is_active}
+    awaited = {job.arguments.get("upload", "") for job in jobs if job.is_active}
     discard_old_uploads(home, _HOUR if at_once else _UPLOAD_DAYS * _DAY, keep=awaited)
     remove_leftovers(home.root, _HOUR if at_once else _DAY)
     for job in jobs:

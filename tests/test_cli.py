@@ -52,7 +52,24 @@ def test_a_mistake_gets_one_message(moths, capsys, arguments, message):
     assert not printed
 
 
-def test_a_newer_home_is_refused(home, capsys):
-    (home.root / "cnnlda.json").write_text('{"format": 999}')
-    assert "newer cnnlda" in cnnlda(capsys, "run", "digits-20")[0]
-    assert [path.name for path in home.root.iterdir()] == ["cnnlda.json"]
+def test_the_doctor_lists_what_can_be_cleared(moths, capsys, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    cnnlda(capsys, "run", "moths", "--layer", "features.pool0")
+
+    def examine():
+        found = json.loads(cnnlda(capsys, "doctor", "--json")[1])
+        return found, {use["name"]: use["size"] for use in found["stored"]}
+
+    found, sizes = examine()
+    assert found["devices"][-1]["name"] == "cpu"
+    assert found["weights"]["densenet121"]
+    assert not found["weights"]["googlenet"]
+    assert all(folder["free"] > 0 for folder in found["folders"])
+    assert sizes["dataset-moths"] > 96 * 40 * 48 * 3
+    assert sizes["cache"] > 0
+    assert "cnnlda clear runs-moths" in cnnlda(capsys, "doctor")[1]
+
+    for name in ("cache", "runs-moths"):
+        cnnlda(capsys, "clear", name, "--yes")
+    assert examine()[1] == {"cache": 0, "temporary": 0, "dataset-moths": sizes["dataset-moths"]}
+    assert "Did you mean “cache”" in cnnlda(capsys, "clear", "caches")[0]

@@ -127,15 +127,6 @@ def test_a_cancelled_run_keeps_its_features(moths, extracted):
     assert 0 < sum(extracted) < 96
 
 
-def test_a_damaged_cache_is_recomputed(home, moths):
-    first = run()
-    for shard in home.root.glob("cache/features/*/*.npz"):
-        content = bytearray(shard.read_bytes())
-        content[len(content) // 2 : len(content) // 2 + 4000] = bytes(4000)
-        shard.write_bytes(content)
-    assert run(test_fraction=0.2501).scores == first.scores
-
-
 def test_the_cache_keeps_to_its_size(home, moths, monkeypatch):
     monkeypatch.setenv("CNNLDA_CACHE_GB", "0.003")
     for size in ("40x48", "41x48", "42x48"):

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from cnnlda_app.catalogue import BUILTIN_DATASETS, METHODS, NETWORKS
+from cnnlda_app.text import flag
 
 NETWORK_HELP = f"{', '.join(NETWORKS)} or timm/NAME. The first is the default."
 DatasetName = Annotated[str, Argument(help=f"An imported one, or {', '.join(BUILTIN_DATASETS)}.")]
@@ -56,11 +57,7 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
             default=None,
             annotation=Annotated[
                 kind | None,
-                Option(
-                    _flag(name),
-                    help=text,
-                    rich_help_panel="Run options",
-                ),
+                Option(_flags(name), help=text, rich_help_panel="Run options"),
             ],
         )
         for name, (kind, text) in _RUN_OPTIONS.items()
@@ -75,6 +72,5 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def _flag(name: str) -> str:
-    flag = name.replace("_", "-").replace("columns", "column")
-    return f"--{flag}/--no-{flag}" if name in ("mirror", "svm") else f"--{flag}"
+def _flags(name: str) -> str:
+    return f"--{flag(name)}" + f"/--no-{flag(name)}" * (name in ("mirror", "svm"))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from cnnlda_app.api.runs import Sweep
     from cnnlda_app.data.intake.report import ImportReport
     from cnnlda_app.store.identifications import Identification
-    from cnnlda_app.store.runs import RunRecord
+    from cnnlda_app.store.run_records import RunRecord
 
 _MOST_FINDINGS = 5
 

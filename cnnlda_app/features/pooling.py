@@ -17,10 +17,8 @@ _AUTOMATIC_FEATURES, _AUTOMATIC_FEATURES_IF_MANY, _MANY_IMAGES = 8192, 2048, 409
 
 def candidate_grids(spec: RunSpec, layer: Layer, training_images: int) -> list[Grid]:
     """The grids among which a run chooses, finest first."""
-    most, is_descriptor = (
-        METHODS[spec.method].paper_features,
-        find_network(spec.network).library == "descriptor",
-    )
+    most = METHODS[spec.method].paper_features
+    is_descriptor = find_network(spec.network).library == "descriptor"
     if spec.is_paper and layer.features > most:
         raise UserError(
             f"{layer.name} has {layer.features:,} features, and the paper's recipe stops at "

@@ -169,10 +169,8 @@ def turn_onto(run: Run, reference: Run) -> np.ndarray | None:
     )
     if not is_comparable or len(shared) < 3 or min(run.scores.axes, reference.scores.axes) < 2:
         return None
-    own, target = (
-        run.centroids.loc[shared].to_numpy(),
-        reference.centroids.loc[shared].to_numpy()[:, :2],
-    )
+    own = run.centroids.loc[shared].to_numpy()
+    target = reference.centroids.loc[shared].to_numpy()[:, :2]
     sizes = reference.points["class"].value_counts()[shared].to_numpy()[:, None]
     left, _, right = np.linalg.svd(
         (own - own.mean(axis=0)).T @ (sizes * (target - target.mean(axis=0))), full_matrices=False

@@ -130,10 +130,8 @@ def _style(panel: Axes, across: dict[str, Any], up: dict[str, Any]) -> None:
 
 def _decorate(canvas: Canvas, panels: dict[str, Axes], layout: dict[str, Any]) -> None:
     for note in layout.get("annotations", ()):
-        target, lines = (
-            canvas if note.get("xref") == "paper" else panels[""],
-            note["text"].split("<br>"),
-        )
+        target = canvas if note.get("xref") == "paper" else panels[""]
+        lines = note["text"].split("<br>")
         for number, line in enumerate(lines):  # one by one, since each may have a colour
             colour = re.search(r"color:(#\w+)", line)
             text = "\n" * number + _text(line) + "\n" * (len(lines) - 1 - number)

@@ -92,10 +92,8 @@ def _figures(
     home: Home, run: Run, distance: str, algorithm: str
 ) -> Iterator[tuple[str, str, Figure, tuple[float, float]]]:
     if run.scores.axes:
-        kind, tall = (
-            f"Distance: {DISTANCES[distance].lower()}.{_FEW}",
-            min(0.2 * len(run.record.classes) + 1, 60),
-        )
+        kind = f"Distance: {DISTANCES[distance].lower()}.{_FEW}"
+        tall = min(0.2 * len(run.record.classes) + 1, 60)
         yield "map", "Test images on the first two axes.", embedding_map(run), (6, 6)
         yield (
             "heatmap",

@@ -20,7 +20,8 @@ from cnnlda_app.store.class_distances import (
     with_too_few,
 )
 from cnnlda_app.store.home import Home
-from cnnlda_app.store.runs import Run, RunRecord, list_runs
+from cnnlda_app.store.run_records import RunRecord
+from cnnlda_app.store.runs import Run, list_runs
 
 
 class Spread(Record):

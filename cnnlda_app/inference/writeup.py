@@ -3,8 +3,9 @@
 import shlex
 
 from cnnlda_app.catalogue import BUILTIN_DATASETS, METHODS, SDS, find_network
-from cnnlda_app.store.runs import Run, RunRecord
-from cnnlda_app.text import count
+from cnnlda_app.store.run_records import RunRecord
+from cnnlda_app.store.runs import Run
+from cnnlda_app.text import count, flag
 
 _DISTANCES = {
     "cross-validated": (
@@ -23,18 +24,13 @@ def rerun_command(run: RunRecord, dataset_name: str) -> str:
     options |= {"network": run.spec.network, "seed": run.spec.seed, "precision": run.precision}
     words = ["cnnlda", "run", dataset_name]
     for name, value in options.items():
-        flag = name.replace("_", "-").replace("columns", "column")
         if isinstance(value, bool):
-            words.append(f"--{flag}" if value else f"--no-{flag}")
-            continue
-        values = (
-            ["{}x{}".format(*value)]
-            if name == "input_size"
-            else value
-            if isinstance(value, tuple)
-            else [value]
-        )
-        words += [word for each in values for word in (f"--{flag}", str(each))]
+            words.append(f"--{flag(name)}" if value else f"--no-{flag(name)}")
+        elif name == "input_size":
+            words += [f"--{flag(name)}", "{}x{}".format(*value)]
+        else:
+            for each in value if isinstance(value, tuple) else [value]:
+                words += [f"--{flag(name)}", str(each)]
     return shlex.join(words)
 
 

@@ -34,6 +34,9 @@ class JobQueue:
         self._lock = threading.Lock()
         self._waiting: dict[str, Future[None]] = {}
         self._dispatcher = ThreadPoolExecutor(1, "jobs")
+        # Starting a worker would slow the first page, which asks it a question once it is drawn.
+        self._is_wanted = threading.Event()
+        self._dispatcher.submit(self._is_wanted.wait, 0 if scheduler else 2)
         self._client = self._dispatcher.submit(connect, scheduler)
         if scheduler:
             self._client.result()
@@ -69,6 +72,7 @@ class JobQueue:
 
     def ask(self, task: str, **arguments: Any) -> Any:
         """Call a quick task beside any running job, and wait for its answer."""
+        self._is_wanted.set()
         client = self._client.result()
         return client.submit(worker.answer, task, arguments, pure=False).result(timeout=120)
 
@@ -91,13 +95,15 @@ class JobQueue:
         """Stop the jobs and any local worker."""
         for job in self.active():
             self.cancel(job.id)
+        self._is_wanted.set()
         self._dispatcher.shutdown(wait=False)
         if self._client.exception() is None:
             self._client.result().close()
         self._alive.release()
 
     def _warm_up(self) -> None:
-        self.device = self.ask("cnnlda_app.pipeline.tasks:warm_up")
+        self.device = self.ask("cnnlda_app.pipeline.tasks:name_device")
+        self._dispatcher.submit(self.ask, "cnnlda_app.pipeline.tasks:load_networks")
 
     def _dispatch(self, job_id: str) -> None:
         try:

@@ -82,10 +82,8 @@ class KernelMethod(Embedding):
             if len(features) <= 1000
             else working_precision(features)
         )
-        centre, delta = (
-            features.mean(axis=0, dtype=float).astype(features.dtype),
-            self.chosen_.delta or 1,
-        )
+        centre = features.mean(axis=0, dtype=float).astype(features.dtype)
+        delta = self.chosen_.delta or 1
         landmarks = features[np.sort(rng.permutation(len(features))[: self.landmarks])] - centre
         anchors = on_device(landmarks, self.device)
         among_anchors = on_host(_kernel(anchors, anchors, delta))

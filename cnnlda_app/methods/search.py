@@ -25,11 +25,9 @@ def grid_search(
     """Score each δ with each number of leading axes. The best comes first, with its log loss."""
     if len(labels) > MOST_ROWS:
         rows = draw_test(labels, groups, fraction=MOST_ROWS / len(labels), seed=seed)
-        features, groups, labels = (
-            features[rows],
-            groups[rows],
-            np.unique(labels[rows], return_inverse=True)[1],
-        )
+        features = features[rows]
+        groups = groups[rows]
+        labels = np.unique(labels[rows], return_inverse=True)[1]
     folds = draw_folds(labels, groups, count=2, seed=seed) if labels.any() else labels - 1
     parts = [folds == fold for fold in np.unique(folds[folds >= 0])]
     if not parts:

@@ -48,10 +48,8 @@ class TripletNetwork(Embedding):
         return lambda features: in_blocks(project, features, features.shape[1])
 
     def _fit(self, features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> None:
-        rng, channels = (
-            np.random.default_rng(self.random_state),
-            features.shape[1] // (self.grid[0] * self.grid[1]),
-        )
+        rng = np.random.default_rng(self.random_state)
+        channels = features.shape[1] // (self.grid[0] * self.grid[1])
         network = _network(self.grid, channels, self.n_components)
         generator = torch.Generator().manual_seed(self.random_state)
         for weights in (each for each in network.parameters() if each.ndim > 1):

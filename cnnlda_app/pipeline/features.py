@@ -87,10 +87,8 @@ class FeatureSource:
         progress: Progress,
     ) -> np.ndarray:
         """(images, features) in float32, recomputing any that were evicted or damaged."""
-        key, contents = (
-            self._key(framing, layer, grid),
-            pd.Index(dataset.images["content"].loc[ids]),
-        )
+        key = self._key(framing, layer, grid)
+        contents = pd.Index(dataset.images["content"].loc[ids])
         if (values := self.cache.read(key, contents)) is None:
             self.fill_cache(dataset, ids, framing, {layer: grid}, progress)
             values = self.cache.read(key, contents)

@@ -14,7 +14,7 @@ from cnnlda_app.methods.base import Embedding, Trial
 from cnnlda_app.pipeline.parallel import side_by_side
 from cnnlda_app.pipeline.plan import Plan
 from cnnlda_app.rows import Rows, mapped
-from cnnlda_app.store.runs import Setting
+from cnnlda_app.store.run_records import Setting
 
 
 @dataclass(frozen=True)

@@ -56,10 +56,8 @@ def check(survey: Survey, mapping: Mapping, into: Dataset | None = None) -> Mapp
     if mapping.broken_table:
         raise UserError(f"{mapping.broken_table} Or import with no table (--labels none).")
     labelling = mapping.labelling
-    classes, columns = (
-        set(class_names(mapping.metadata, labelling.class_columns)),
-        set(mapping.metadata),
-    )
+    classes = set(class_names(mapping.metadata, labelling.class_columns))
+    columns = set(mapping.metadata)
     if survey.is_of_numbers and not labelling.measure_columns:
         raise UserError("There are no images among these files, and no column of measurements.")
     if into:
@@ -107,12 +105,10 @@ def import_images(
             remarks.append(f"Nearly black, as 12-bit data saved as 16-bit is: {some_of(dark)}.")
         if images.empty:
             raise UserError(f"No image could be imported. {failed[0].file}: {failed[0].reason}.")
-        report, report_file = (
-            write_report(
-                survey, mapping, images["content"], failed, into.classes if into else None, remarks
-            ),
-            f"reports/{secrets.token_hex(8)}.json",
+        report = write_report(
+            survey, mapping, images["content"], failed, into.classes if into else None, remarks
         )
+        report_file = f"reports/{secrets.token_hex(8)}.json"
         write_record(folder / report_file, report)
         metadata = mapping.metadata.loc[images.index].reset_index(drop=True)
         images = images.reset_index(drop=True)

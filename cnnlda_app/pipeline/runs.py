@@ -124,10 +124,8 @@ def _run_best(plan: Plan) -> Run:
     best = min(fits, key=lambda fit: fit.setting.rank)
     search = tuple(setting for fit in fits for setting in fit.search)
     if scout is not plan:
-        screened, best = (
-            fits,
-            fit_layer(plan.mirrored() if best.setting.mirrored else plan, best.layer),
-        )
+        screened = fits
+        best = fit_layer(plan.mirrored() if best.setting.mirrored else plan, best.layer)
         search = best.search
     return finish_run(
         replace(best, search=search, screening=tuple(fit.setting for fit in screened)), spec, run_id

@@ -18,7 +18,8 @@ from cnnlda_app.pipeline.held_out import hold_out
 from cnnlda_app.pipeline.notes import MOST_PAIRED_IMAGES, write_notes
 from cnnlda_app.rows import Rows, blocks
 from cnnlda_app.spec import RunSpec
-from cnnlda_app.store.runs import Run, RunRecord, save_run
+from cnnlda_app.store.run_records import RunRecord
+from cnnlda_app.store.runs import Run, save_run
 
 _MOST_FOR_NOVELTY = 10_000
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "torchvision", "timm", "pillow")
@@ -130,10 +131,8 @@ def _novelty_arrays(
     train = np.union1d(
         train, points.index.get_indexer(fitted.plan.sample.train.drop_duplicates("class").index)
     )
-    labels, known = (
-        pd.Index(model.classes_).get_indexer(pd.Index(points["class"].iloc[train])),
-        features[train],
-    )
+    labels = pd.Index(model.classes_).get_indexer(pd.Index(points["class"].iloc[train]))
+    known = features[train]
     means = class_means(known, labels).astype(np.float32)
     usual = novelty.strangeness(known, coordinates[train], means, model.centroids_).mean(axis=0)
     limits = novelty.limits(

@@ -65,11 +65,14 @@ def find_evidence(
         }
 
 
-def warm_up() -> str:
-    """Load the slow libraries before anyone waits for them, and name the device."""
-    import timm  # noqa: F401
-
+def name_device() -> str:
+    """Asking for it makes a worker import this module, and so torch, before anyone waits."""
     return resolve_device("auto")
+
+
+def load_networks() -> None:
+    """Import the slow libraries that only networks need."""
+    import timm  # noqa: F401
 
 
 def import_upload(

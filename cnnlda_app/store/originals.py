@@ -17,6 +17,7 @@ from cnnlda_app.data.numbers import as_numbers, content_ids, glyphs
 from cnnlda_app.errors import UserError
 from cnnlda_app.progress import Progress
 from cnnlda_app.store.pixels import write_pixels
+from cnnlda_app.text import size
 from cnnlda_app.threads import ahead
 
 _THREADS = min(os.cpu_count() or 1, 16)
@@ -30,7 +31,9 @@ def store_photographs(
     """A row for each file that could be read, indexed by its position, and those that could not."""
     needed, free = sum(entry.size for entry in entries), shutil.disk_usage(folder).free
     if needed > free:
-        raise UserError(f"The images take {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free.")
+        raise UserError(
+            f"The disk is full: the images take {size(needed)}, and {size(free)} is free."
+        )
     (folder / "originals").mkdir()
     kept: dict[int, tuple[str, str, bool]] = {}
     failed = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from cnnlda_app.errors import unknown_name
-from cnnlda_app.store.runs import RunRecord
+from cnnlda_app.store.run_records import RunRecord
 
 
 @dataclass(frozen=True)

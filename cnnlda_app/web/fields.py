@@ -1,29 +1,20 @@
-"""The fields that the forms of a run and of a sweep share, and the job that they start."""
+"""The fields that the forms of a run and of a sweep share."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import dash_mantine_components as dmc
-import pandas as pd
 from dash import Input, Output, callback, clientside_callback, ctx, html, no_update
 from dash.development.base_component import Component
 
-from cnnlda_app.catalogue import BUILTIN_DATASETS, METHODS, find_network
-from cnnlda_app.data.labels import tidy, with_class
-from cnnlda_app.errors import UserError
-from cnnlda_app.figures.style import in_natural_order
-from cnnlda_app.jobs.records import Job
+from cnnlda_app.catalogue import METHODS
 from cnnlda_app.spec import RunSpec
-from cnnlda_app.store.datasets import list_datasets, open_dataset
-from cnnlda_app.store.runs import RunRecord
-from cnnlda_app.text import count
-from cnnlda_app.web import services
 from cnnlda_app.web.address import Choices, options
+from cnnlda_app.web.offers import columns_of, dataset_names
 
 WIDE_MENU: Any = {"width": 340, "position": "right-start", "shadow": "md"}
 _BASIC_OPTIONS = {"dataset", "network", "layer", "method", "class_columns", "only", "without"}
 _COLUMN_OPTIONS = ("class_columns", "only", "without", "each", "split_column")
-_MOST_SUBSET_VALUES = 300
 
 
 def form(spec: RunSpec, own: Sequence[Component], button: Component) -> Component:
@@ -32,7 +23,7 @@ def form(spec: RunSpec, own: Sequence[Component], button: Component) -> Componen
     advanced = [html.Summary("Advanced"), dmc.Stack(_advanced(spec), gap="xs")]
     return html.Aside(
         [
-            select("dataset", "Dataset", _dataset_names(), spec.dataset),
+            select("dataset", "Dataset", dataset_names(), spec.dataset),
             *own,
             select("method", "Method", {n: each.title for n, each in METHODS.items()}, spec.method),
             html.Details(subset, open=bool(spec.class_columns or spec.only or spec.without)),
@@ -43,82 +34,6 @@ def form(spec: RunSpec, own: Sequence[Component], button: Component) -> Componen
         ],
         className="form",
     )
-
-
-def values_of(states: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """By option, from a callback's record of all fields."""
-    return {field["id"]["option"]: field.get("value") for field in states}
-
-
-def read_spec(values: dict[str, Any]) -> RunSpec:
-    """The spec in a form's values, where an empty one means the default."""
-    if not values["dataset"]:
-        raise UserError("Choose a dataset.")
-    return RunSpec.checked(**{name: value for name, value in values.items() if value != ""})
-
-
-def submit(
-    spec: RunSpec,
-    *,
-    networks: Sequence[str],
-    layers: Sequence[str] | None,
-    each: str | None = None,
-    methods: Sequence[str] = (),
-    seeds: Sequence[int] = (),
-) -> Job:
-    """Queue runs of the named layers: of the best for an empty list, and of all for None."""
-    parts = [spec.subject, *(find_network(name).title for name in networks)]
-    if layers != []:
-        parts.append(
-            "every layer"
-            if layers is None
-            else layers[0]
-            if len(layers) == 1
-            else count(len(layers), "layer")
-        )
-    title = ", ".join([*parts, *[f"each {each}"] * bool(each)])
-    arguments = {
-        "spec": spec.model_dump(mode="json"),
-        "networks": networks,
-        "layers": layers,
-        "each": each,
-        "methods": methods,
-        "seeds": seeds,
-    }
-    page = "compare" if each or methods or layers is None else "explore"
-    return services.start("run", arguments, title=title, page=page)
-
-
-def is_of_numbers(name: str) -> bool:
-    """Whether a dataset has columns of numbers in place of images."""
-    if name in BUILTIN_DATASETS:
-        return not BUILTIN_DATASETS[name].image_shapes
-    return any(
-        r.labelling.measure_columns for r in list_datasets(services.home()) if r.name == name
-    )
-
-
-def present_names() -> dict[str, str]:
-    """By id, what each dataset is called now."""
-    return {record.id: record.name for record in list_datasets(services.home())}
-
-
-def present_spec(run: RunRecord) -> RunSpec:
-    """A run's spec, under its dataset's present name."""
-    return run.spec.model_copy(
-        update={"dataset": present_names().get(run.dataset_id, run.spec.dataset)}
-    )
-
-
-def subset_choices(facts: pd.DataFrame) -> list[str]:
-    """Every "COLUMN=VALUE" of the columns that have few values."""
-    few = {name: cells for name, cells in facts.items() if cells.nunique() <= _MOST_SUBSET_VALUES}
-    return [
-        f"{name}={value}"
-        for name, cells in few.items()
-        for value in in_natural_order(tidy(cells.drop_duplicates()).unique())
-        if value
-    ]
 
 
 def _subset(spec: RunSpec) -> list[Component]:
@@ -199,14 +114,7 @@ def _advanced(spec: RunSpec) -> list[Component]:
             allowDecimal=False,
             placeholder="The method chooses",
         ),
-        select(
-            "svm",
-            "Linear SVM",
-            {"true": "Score it too", "false": "No"},
-            None if spec.svm is None else str(spec.svm).lower(),
-            placeholder="For all but LDA",
-            clearable=True,
-        ),
+        _yes_or_no("svm", "Linear SVM", spec.svm, "Score it too", "No", "For all but LDA"),
         text("input_size", "Input size", size, "auto, or such as 64x128"),
         select(
             "fit",
@@ -220,13 +128,13 @@ def _advanced(spec: RunSpec) -> list[Component]:
             {"keep": "Keep it", "blank": "Blank it, if plain"},
             spec.background,
         ),
-        select(
+        _yes_or_no(
             "mirror",
             "Mirror images",
-            {"true": "Average with them", "false": "Never"},
-            None if spec.mirror is None else str(spec.mirror).lower(),
-            placeholder="Try on the best layer",
-            clearable=True,
+            spec.mirror,
+            "Average with them",
+            "Never",
+            "Try on the best layer",
         ),
         select(
             "shifts",
@@ -273,31 +181,19 @@ def text(name: str, label: str, value: str, placeholder: str, **look: Any) -> Co
     )
 
 
+def _yes_or_no(
+    name: str, label: str, value: bool | None, yes: str, no: str, usual: str
+) -> Component:
+    chosen = None if value is None else str(value).lower()
+    return select(
+        name, label, {"true": yes, "false": no}, chosen, placeholder=usual, clearable=True
+    )
+
+
 def _number(name: str, label: str, value: float | None, **look: Any) -> Component:
     return dmc.NumberInput(
         id=option(name), label=label, value="" if value is None else value, **look
     )
-
-
-def _dataset_names() -> list[str]:
-    stored = [record.name for record in reversed(list_datasets(services.home()))]
-    return list(dict.fromkeys([*stored, *BUILTIN_DATASETS]))
-
-
-def _columns_of(name: str) -> tuple[list[str], list[str], list[str], str | None]:
-    """A dataset's columns, its subsets, its split columns and its official split."""
-    if name not in {record.name for record in list_datasets(services.home())}:
-        builtin = BUILTIN_DATASETS.get(name)
-        return (
-            [],
-            [],
-            list(builtin.split_columns) if builtin else [],
-            builtin.official_split if builtin else None,
-        )
-    dataset = open_dataset(services.home(), name)
-    subsets = subset_choices(with_class(dataset.metadata, dataset.classes))
-    splits = [each[: -len("=test")] for each in subsets if each.lower().endswith("=test")]
-    return list(dataset.metadata), subsets, splits, dataset.record.labelling.official_split
 
 
 # An input size belongs to its dataset.
@@ -319,6 +215,6 @@ def _offer_columns(name: str) -> list[Any]:
     values: list[Any] = (
         [[], [], [], None, None] if ctx.triggered_id else [no_update] * len(_COLUMN_OPTIONS)
     )
-    columns, subsets, splits, official = _columns_of(name)
+    columns, subsets, splits, official = columns_of(name)
     usual = "Its official split" if official else "At random, by specimen"
     return [*map(options, (columns, subsets, subsets, columns, splits)), *values, usual]

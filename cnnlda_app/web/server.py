@@ -25,8 +25,8 @@ from cnnlda_app.upkeep import tidy_up
 from cnnlda_app.web.access import Gate
 from cnnlda_app.web.app import create_app
 from cnnlda_app.web.background import WatcherManager
-from cnnlda_app.web.fields import submit
 from cnnlda_app.web.site import Site
+from cnnlda_app.web.starting import submit
 
 _USUAL_PORTS = range(8050, 8070)
 _THREADS = 8

@@ -6,7 +6,8 @@ from datetime import timedelta
 import flask
 
 from cnnlda_app.jobs.records import Job, list_jobs, read_results
-from cnnlda_app.store.runs import RunRecord, list_runs
+from cnnlda_app.store.run_records import RunRecord
+from cnnlda_app.store.runs import list_runs
 from cnnlda_app.web import services
 from cnnlda_app.web.site import Site
 

@@ -16,6 +16,7 @@ from cnnlda_app.store.home import Home
 from tests.support import SHARED
 
 TOKEN = "test-token"
+MAKE_RUN = (sys.executable, Path(__file__).parents[2] / "app.py")
 expect.set_options(timeout=20_000)
 
 
@@ -27,12 +28,11 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(folder, *options, **variables):
-    """`python app.py`, as `make run` starts it."""
+def serving(folder, *options, command=MAKE_RUN, **variables):
     settings = {"CNNLDA_HOME": folder, "CNNLDA_MIRROR": SHARED / "downloads", "CNNLDA_TOKEN": TOKEN}
     settings |= {"BROWSER": "true"} | variables
     process = psutil.Popen(
-        [sys.executable, Path(__file__).parents[2] / "app.py", "--port", "0", *options],
+        [*command, "--port", "0", *options],
         env=os.environ | {name: str(value) for name, value in settings.items()},
         stdout=subprocess.PIPE,
         text=True,

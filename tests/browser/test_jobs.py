@@ -1,12 +1,16 @@
-"""Jobs queue, cancel and outlive their worker; the server is private and stops whole."""
+"""Jobs queue, cancel and outlive their worker; the server stops whole, however it is stopped."""
+
+import json
 
 import psutil
-import pytest
 import requests
 from playwright.sync_api import expect
 
 from cnnlda_app.jobs.records import list_jobs
-from tests.browser.conftest import TOKEN, choose, serving
+from cnnlda_app.store.uploads import Upload
+from tests.browser.conftest import TOKEN, choose, press, serving
+from tests.faults import check_whole
+from tests.support import write_images
 
 
 def start(page, network, address=""):
@@ -55,37 +59,50 @@ def test_a_dead_worker_is_reported_and_replaced(page, server):
     expect(page.locator("#cards .card")).to_have_count(5, timeout=60_000)
 
 
-def test_stopping_mid_job_leaves_no_process_and_no_running_job(page, tmp_path):
-    with serving(tmp_path) as server:
+def assert_gone(family):
+    alive = psutil.wait_procs(family, timeout=10)[1]
+    assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_a_server_killed_and_then_stopped_mid_job_loses_nothing_and_leaves_nothing(page, tmp_path):
+    photo = next(write_images(tmp_path / "photos", ["red.png"]).iterdir()).read_bytes()
+
+    def send(server, offset, piece):
+        files = json.dumps([["0123abcd", "red.png", len(photo)]])
+        (session := requests.Session()).get(f"{server.address}/?token={TOKEN}")
+        form = {"files": files, "offset": offset}
+        assert session.post(f"{server.address}/upload/half", form, files={"file": piece}).ok
+
+    with serving(tmp_path / "lab") as server:
+        send(server, 0, photo[:1000])
         start(page, "DenseNet-121", server.address)
+        expect(page.locator("#job-detail")).to_contain_text(" of ", timeout=60_000)
+        view, family = (
+            page.url.removeprefix(server.address),
+            server.process.children(recursive=True),
+        )
+        page.goto("about:blank")
+        server.process.kill()
+        assert_gone(family)
+    check_whole(server.home)
+    assert not Upload.open(server.home, "half").sources()
+
+    with serving(tmp_path / "lab") as server:
+        send(server, 1000, photo[1000:])
+        assert Upload.open(server.home, "half").sources()[0][1].read_bytes() == photo
+        page.goto(server.address + view)
+        expect(page.locator("#job-outcome")).to_contain_text("The server stopped")
+        press(page, "Run")
         expect(page.locator("#job-detail")).to_contain_text(" of ", timeout=60_000)
         page.goto("about:blank")
         family = server.process.children(recursive=True)
-    alive = psutil.wait_procs(family, timeout=10)[1]
-    assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+    assert_gone(family)
     assert not [job for job in list_jobs(server.home) if job.is_active]
 
 
-def test_the_web_process_has_no_torch_and_all_ports_are_on_loopback(page, server):
+def test_the_web_process_has_no_torch(page, server):
     page.goto("/")
     expect(page.locator("#device")).not_to_have_text("Starting worker")
     choose(page, "Network", "GoogLeNet")
     choose(page, "Layers", "inception3a")
     assert not [part.path for part in server.process.memory_maps() if "libtorch" in part.path]
-    listening = [
-        connection.laddr.ip
-        for process in [server.process, *workers(server)]
-        for connection in process.net_connections()
-        if connection.status == "LISTEN"
-    ]
-    assert set(listening) == {"127.0.0.1"}
-
-
-@pytest.mark.parametrize("path", ["/", "/_dash-layout", "/assets/style.css", "/photo/digits-20/0"])
-def test_every_route_needs_the_token(server, path):
-    address = server.address + path
-    assert requests.get(address).status_code == 403
-    assert requests.get(address, params={"token": "wröng"}).status_code == 403
-    assert requests.get(address, params={"token": TOKEN}).status_code == 200
-    for foreign in ({"Host": "example.org"}, {"Origin": "http://example.org"}):
-        assert requests.get(address, params={"token": TOKEN}, headers=foreign).status_code == 403

@@ -2,6 +2,7 @@
 
 import re
 
+import requests
 from playwright.sync_api import expect
 
 import cnnlda_app
@@ -16,7 +17,8 @@ def test_a_first_start_opens_a_browser_and_fills_the_page(page, tmp_path):
     with serving(tmp_path / "new", BROWSER=browser) as server:
         page.goto(f"{server.address}/?token={TOKEN}")
         expect(page.get_by_role("heading", name="digits-20, Raw pixels")).to_be_visible()
-        assert opened.read_text().strip() == f"{server.address}/?token={TOKEN}"
+        ticket = opened.read_text().strip()  # other users could read it, so it works only once
+        assert [requests.get(ticket).status_code for _ in range(2)] == [200, 403]
         assert "token" not in page.url
 
         # Class names that look like numbers must still label their own rows.

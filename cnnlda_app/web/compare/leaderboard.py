@@ -15,9 +15,10 @@ from cnnlda_app.figures.labels import differing_options
 from cnnlda_app.figures.style import Figure
 from cnnlda_app.jobs.records import read_job, read_results
 from cnnlda_app.store.ranking import RANKINGS, mean_scores, ranked
-from cnnlda_app.store.runs import RunRecord, list_runs
+from cnnlda_app.store.run_records import RunRecord
+from cnnlda_app.store.runs import list_runs
 from cnnlda_app.text import figure
-from cnnlda_app.web import fields, services
+from cnnlda_app.web import fields, offers, services
 from cnnlda_app.web.address import View, control, link, remember, state
 from cnnlda_app.web.downloads import download_address, download_link
 from cnnlda_app.web.job_panel import ENDED, RESULT_COUNT
@@ -207,7 +208,7 @@ def _list(
     job_id: str | None,
     shown: Any,
 ) -> Any:
-    names = fields.present_names()
+    names = offers.present_names()
     own = [run for run in list_runs(services.home()) if names.get(run.dataset_id) == dataset]
     if ctx.triggered_id == RESULT_COUNT and len(own) == len(shown or ()):
         return no_update

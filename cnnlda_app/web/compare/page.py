@@ -11,7 +11,7 @@ from cnnlda_app.errors import UserError
 from cnnlda_app.jobs.records import Job, read_job, read_results
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.runs import load_run
-from cnnlda_app.web import fields, services
+from cnnlda_app.web import fields, offers, services, starting
 from cnnlda_app.web.address import GO_TO, View, link, remember, state
 from cnnlda_app.web.compare import side_by_side  # noqa: F401  (registers its callbacks)
 from cnnlda_app.web.compare.leaderboard import leaderboard
@@ -40,7 +40,7 @@ def compare_page(view: View) -> Component:
     if job:
         spec, networks = RunSpec(**job.arguments["spec"]), job.arguments["networks"]
     else:
-        latest = [fields.present_spec(record) for record in chosen or runs_mine_first()[:1]]
+        latest = [offers.present_spec(record) for record in chosen or runs_mine_first()[:1]]
         dataset = view.text("dataset") or (latest[0].dataset if latest else "heliconius")
         spec, networks = RunSpec(dataset=dataset), [next(iter(NETWORKS))]
     content = [
@@ -99,12 +99,12 @@ def _sweep(clicks: int | None, _values: list[Any], networks: list[str]) -> Any:
     try:
         if not networks:
             raise UserError("Choose at least one network.")
-        values = fields.values_of(ctx.states_list[0])
+        values = starting.values_of(ctx.states_list[0])
         each = values.pop("each")
-        specs = [fields.read_spec(values | {"network": name}) for name in networks]
+        specs = [starting.read_spec(values | {"network": name}) for name in networks]
     except UserError as error:
         return no_update, problem(error)
-    job = fields.submit(specs[0], networks=networks, layers=None, each=each)
+    job = starting.submit(specs[0], networks=networks, layers=None, each=each)
     return link(job.page, job=job.id), None
 
 

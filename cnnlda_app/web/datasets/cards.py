@@ -27,10 +27,8 @@ def dataset_cards() -> Component:
 def counts(dataset: Dataset) -> str:
     """Its images, specimens and classes."""
     classes = count(dataset.classes[dataset.classes != UNLABELLED].nunique(), "class", "classes")
-    images, specimens = (
-        count(len(dataset.images), "image"),
-        count(dataset.specimens.nunique(), "specimen"),
-    )
+    images = count(len(dataset.images), "image")
+    specimens = count(dataset.specimens.nunique(), "specimen")
     return f"{images} of {specimens} in {classes}"
 
 

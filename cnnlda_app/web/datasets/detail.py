@@ -21,8 +21,8 @@ from cnnlda_app.web.datasets.classes import class_tiles
 from cnnlda_app.web.datasets.editor import image_editor
 from cnnlda_app.web.datasets.labelling import labelling_form
 from cnnlda_app.web.datasets.report import report_view
-from cnnlda_app.web.fields import submit
 from cnnlda_app.web.photos import photo_address
+from cnnlda_app.web.starting import submit
 from cnnlda_app.web.widgets import panel, problem
 
 _SECTIONS = {

@@ -11,7 +11,7 @@ from cnnlda_app.catalogue import COLUMNS, NETWORKS, TIMM_PREFIX
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Architecture, short_name
 from cnnlda_app.spec import RunSpec
-from cnnlda_app.web import fields, services
+from cnnlda_app.web import fields, offers, services, starting
 from cnnlda_app.web.address import GO_TO, link, options
 from cnnlda_app.web.fields import option
 from cnnlda_app.web.widgets import problem
@@ -58,7 +58,7 @@ def _read_spec(values: dict[str, Any]) -> RunSpec:
         if not timm_name:
             raise UserError("Name a timm model, such as resnet50.a1_in1k.")
         values["network"] += timm_name
-    return fields.read_spec(values)
+    return starting.read_spec(values)
 
 
 def _architecture(spec: RunSpec) -> Architecture:
@@ -107,13 +107,13 @@ def _offer_layers(*values: Any) -> tuple[Any, Any, str | None]:
 def _run(clicks: int | None, _values: list[Any], layers: list[str]) -> Any:
     if not clicks:
         return no_update
-    values = fields.values_of(ctx.states_list[0])
+    values = starting.values_of(ctx.states_list[0])
     each = values.pop("each")
     try:
         spec = _read_spec(values)
     except UserError as error:
         return no_update, problem(error)
-    job = fields.submit(spec, networks=[spec.network], layers=layers, each=each)
+    job = starting.submit(spec, networks=[spec.network], layers=layers, each=each)
     return link(job.page, job=job.id), None
 
 
@@ -124,7 +124,7 @@ def _run(clicks: int | None, _values: list[Any], layers: list[str]) -> Any:
     State(option("network"), "value"),
 )
 def _suit_network(method: str, dataset: str, network: str) -> Any:
-    if fields.is_of_numbers(dataset):
+    if offers.is_of_numbers(dataset):
         suited = COLUMNS
     elif method == "triplet" and ctx.triggered_id == option("method"):
         suited = "pixels"

@@ -13,9 +13,9 @@ from cnnlda_app.figures.style import Figure, message, plain
 from cnnlda_app.store.runs import Run, load_run
 from cnnlda_app.web import services
 from cnnlda_app.web.address import View, control, options
-from cnnlda_app.web.fields import subset_choices
 from cnnlda_app.web.focus.sheet import FOCUS, pickable, pickable_graph, ringed_ids
 from cnnlda_app.web.focus.subject import focus_on
+from cnnlda_app.web.offers import subset_choices
 from cnnlda_app.web.photos import photo_address
 from cnnlda_app.web.widgets import panel
 

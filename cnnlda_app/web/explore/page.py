@@ -20,10 +20,10 @@ from cnnlda_app.web.explore.details import detail_tabs
 from cnnlda_app.web.explore.form import run_form
 from cnnlda_app.web.explore.heatmap import heatmap_panel
 from cnnlda_app.web.explore.map import finders, map_panel
-from cnnlda_app.web.fields import present_spec
 from cnnlda_app.web.focus import evidence  # noqa: F401  (registers its callback)
 from cnnlda_app.web.focus.sheet import FOCUS_RUN, focus_sheet
 from cnnlda_app.web.job_panel import ENDED, job_panel
+from cnnlda_app.web.offers import present_spec
 from cnnlda_app.web.visitors import my_jobs, runs_mine_first
 from cnnlda_app.web.widgets import notice
 

@@ -9,7 +9,7 @@ from dash.development.base_component import Component
 from cnnlda_app.errors import UserError
 from cnnlda_app.store.runs import Run, load_run
 from cnnlda_app.text import figure
-from cnnlda_app.web import fields, services
+from cnnlda_app.web import offers, services, starting
 from cnnlda_app.web.address import GO_TO, control, link, options
 from cnnlda_app.web.downloads import ask_about, download_link
 from cnnlda_app.web.widgets import data_grid, panel, problem
@@ -168,6 +168,6 @@ def _run_again(shuffles: int | None, repeats: int | None, run_id: str) -> Any:
         spec, seeds = record.spec.model_copy(update={"shuffle": True}), []
     else:
         spec, seeds = record.spec_for_repeats, [record.spec.seed + n for n in range(_REPEATS)]
-    spec = spec.model_copy(update={"dataset": fields.present_spec(record).dataset})
-    job = fields.submit(spec, networks=[spec.network], layers=[], seeds=seeds)
+    spec = spec.model_copy(update={"dataset": offers.present_spec(record).dataset})
+    job = starting.submit(spec, networks=[spec.network], layers=[], seeds=seeds)
     return link(job.page, job=job.id, tab="statistics")

@@ -1,4 +1,4 @@
-"""What is in focus. assets/cnnlda.js writes it, as a JSON list, from clicks and lassos."""
+"""What is in focus. assets/focus.js writes it, as a JSON list, from clicks and lassos."""
 
 import html
 import json

@@ -1,0 +1,67 @@
+"""What menus offer of the datasets, as they are now."""
+
+import pandas as pd
+
+from cnnlda_app.catalogue import BUILTIN_DATASETS
+from cnnlda_app.data.labels import tidy, with_class
+from cnnlda_app.figures.style import in_natural_order
+from cnnlda_app.spec import RunSpec
+from cnnlda_app.store.datasets import list_datasets, open_dataset
+from cnnlda_app.store.run_records import RunRecord
+from cnnlda_app.web import services
+
+_MOST_SUBSET_VALUES = 300
+
+
+def is_of_numbers(name: str) -> bool:
+    """Whether a dataset has columns of numbers in place of images."""
+    if name in BUILTIN_DATASETS:
+        return not BUILTIN_DATASETS[name].image_shapes
+    return any(
+        r.labelling.measure_columns for r in list_datasets(services.home()) if r.name == name
+    )
+
+
+def present_names() -> dict[str, str]:
+    """By id, what each dataset is called now."""
+    return {record.id: record.name for record in list_datasets(services.home())}
+
+
+def present_spec(run: RunRecord) -> RunSpec:
+    """A run's spec, under its dataset's present name."""
+    return run.spec.model_copy(
+        update={"dataset": present_names().get(run.dataset_id, run.spec.dataset)}
+    )
+
+
+def subset_choices(facts: pd.DataFrame) -> list[str]:
+    """Every "COLUMN=VALUE" of the columns that have few values."""
+    few = {name: cells for name, cells in facts.items() if cells.nunique() <= _MOST_SUBSET_VALUES}
+    return [
+        f"{name}={value}"
+        for name, cells in few.items()
+        for value in in_natural_order(tidy(cells.drop_duplicates()).unique())
+        if value
+    ]
+
+
+def dataset_names() -> list[str]:
+    """The stored ones, newest first, and then the other built-in ones."""
+    stored = [record.name for record in reversed(list_datasets(services.home()))]
+    return list(dict.fromkeys([*stored, *BUILTIN_DATASETS]))
+
+
+def columns_of(name: str) -> tuple[list[str], list[str], list[str], str | None]:
+    """A dataset's columns, its subsets, its split columns and its official split."""
+    if name not in {record.name for record in list_datasets(services.home())}:
+        builtin = BUILTIN_DATASETS.get(name)
+        return (
+            [],
+            [],
+            list(builtin.split_columns) if builtin else [],
+            builtin.official_split if builtin else None,
+        )
+    dataset = open_dataset(services.home(), name)
+    subsets = subset_choices(with_class(dataset.metadata, dataset.classes))
+    splits = [each[: -len("=test")] for each in subsets if each.lower().endswith("=test")]
+    return list(dataset.metadata), subsets, splits, dataset.record.labelling.official_split

@@ -1,0 +1,80 @@
+"""A job that writes everything that a home can hold, and a check that a home is whole."""
+
+import itertools
+import os
+import signal
+import sys
+
+import numpy as np
+from PIL import Image
+
+from cnnlda_app.data.images import content_id
+from cnnlda_app.data.intake.mapping import Choices
+from cnnlda_app.data.intake.survey import survey
+from cnnlda_app.jobs import worker
+from cnnlda_app.jobs.records import Job, create_job, list_jobs, read_job, read_results
+from cnnlda_app.pipeline.importing import import_images, read_reports
+from cnnlda_app.pipeline.runs import run_layers
+from cnnlda_app.spec import RunSpec
+from cnnlda_app.store import edits
+from cnnlda_app.store.datasets import list_datasets, load_dataset, open_dataset
+from cnnlda_app.store.runs import list_runs, load_run
+
+
+def work(home, progress, photos):
+    """Import, add and edit, unless that is done, and then run. Yields the run's id."""
+    first, second = ([(part, home.root.joinpath(photos, part))] for part in ("first", "second"))
+    if not list_datasets(home):
+        import_images(home, survey(first), Choices(), "moths", progress)
+    dataset = open_dataset(home, "moths")
+    if len(dataset.record.reports) < 2:
+        import_images(home, survey(second, target=dataset), Choices(), dataset, progress)
+    edits.set_excluded(home, dataset.record.id, [0], True)
+    spec = RunSpec(dataset="moths", network="pixels", pooling="4x4")
+    yield from (run.id for run in run_layers(home, spec, [], progress))
+
+
+def new_job(home, photos):
+    name = f"job{len(list_jobs(home))}"
+    facts = {"title": "Work", "page": "explore", "server": "gone", "created": 0}
+    create_job(
+        home, Job(id=name, task="tests.faults:work", arguments={"photos": str(photos)}, **facts)
+    )
+    return name
+
+
+def perform(home, job_id):
+    """The job as it ends, and the scores of its runs."""
+    worker.perform(home, job_id)
+    return read_job(home, job_id), [load_run(home, r).scores for r in read_results(home, job_id)]
+
+
+def perform_until_killed(home, job_id, renames):
+    """Die just before a rename, by which any write takes effect. Those of progress do not count."""
+    count = itertools.count()
+
+    def watch(event, arguments):
+        if event == "os.rename" and "job.json" not in str(arguments[1]) and next(count) == renames:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(watch)
+    worker.perform(home, job_id)
+
+
+def check_whole(home):
+    """Read every part of every dataset and run."""
+    for record in list_datasets(home):
+        dataset = load_dataset(home, record.id)
+        images = dataset.images
+        assert images.index.equals(dataset.metadata.index)
+        read_reports(dataset)
+        if not record.labelling.measure_columns:
+            assert list(map(content_id, dataset.pixels(images.index))) == list(images["content"])
+        for name in filter(None, images["original"]):
+            with Image.open(dataset.folder / "originals" / name) as original:
+                original.load()
+    for record in list_runs(home):
+        run = load_run(home, record.id)
+        assert run.coordinates.shape == (len(run.metadata), run.scores.axes)
+        with np.load(run.folder / "arrays.npz") as arrays:
+            assert all(np.isfinite(values).all() for values in arrays.values())
