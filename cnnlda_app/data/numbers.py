@@ -9,6 +9,7 @@ import pandas as pd
 from cnnlda_app.errors import UserError
 
 _MISSING = ("", "na", "n/a", "nan", "null", "-", "?")
+_LARGEST = 1e15  # squares and their sums must fit in single precision
 _GLYPH_BARS, _GLYPH_SIZE = 32, (32, 64)
 
 
@@ -34,6 +35,16 @@ def is_numeric(cells: pd.Series) -> bool:
         filled.nunique() > 1
         and filled.str.fullmatch(r"[-+−]?[\d\s.,]*\d\.?([eE][-+]?\d+)?").mean() >= 0.9
     )
+
+
+def check_scale(cells: pd.DataFrame) -> None:
+    """Refuse measurements that are too large, or all too small, to compute with."""
+    sizes = cells.apply(as_numbers).abs().max()
+    if sizes.max() > _LARGEST or 0 < sizes.max() < 1 / _LARGEST:
+        raise UserError(
+            f"“{sizes.idxmax()}” reaches {sizes.max():.3g}. The largest measurement must be "
+            f"between {1 / _LARGEST:g} and {_LARGEST:g}: change the unit, or leave the column out."
+        )
 
 
 def glyphs(values: np.ndarray) -> Iterator[np.ndarray]:

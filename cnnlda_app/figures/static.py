@@ -25,6 +25,7 @@ _LOOK: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _SYMBOLS = {"star": "*", "x": "x"}
 
 
@@ -52,7 +53,8 @@ def render(
 
 
 def _text(markup: str) -> str:
-    return html.unescape(re.sub("<[^>]*>", "", markup.replace("<br>", "\n")))
+    text = html.unescape(re.sub("<[^>]*>", "", markup.replace("<br>", "\n")))
+    return _NOT_IN_XML.sub("\ufffd", text)
 
 
 def _places(values: list[Any], axis: dict[str, Any]) -> np.ndarray:
@@ -80,7 +82,8 @@ def _draw(trace: dict[str, Any], panel: Axes, across: dict[str, Any], up: dict[s
         panel.figure.colorbar(mesh, panel.inset_axes((1.02, 0.25, 0.025, 0.5)), label=title)
         return
     x, y = _places(trace["x"], across), _places(trace["y"], up)
-    label = _text(trace.get("name", "")) if trace.get("showlegend", True) else ""
+    name = _text(trace.get("name", "")) if trace.get("showlegend", True) else ""
+    label = name and f" {name}"  # a legend leaves out labels that start with an underscore
     line, marker = trace.get("line", {}), trace.get("marker", {})
     if "lines" in trace["mode"]:
         is_stepped = line.get("shape") == "hvh"
@@ -148,4 +151,6 @@ def _decorate(canvas: Canvas, panels: dict[str, Axes], layout: dict[str, Any]) -
             AnnotationBbox(box, (photo["x"], photo["y"]), frameon=False, box_alignment=(0, 0.5))
         )
     if layout.get("showlegend") and any(p.get_legend_handles_labels()[0] for p in panels.values()):
-        canvas.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False)
+        legend = canvas.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False)
+        for entry in legend.get_texts():
+            entry.set_text(entry.get_text().removeprefix(" "))

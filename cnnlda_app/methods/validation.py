@@ -113,7 +113,8 @@ def _validate(
             )
         ]
     )
-    unit = pooled_sd(residuals, labels[rows]) or 1.0
+    # Where each class's images are all alike, the SD is only rounding error.
+    unit = max(pooled_sd(residuals, labels[rows]) or 1.0, 1e-6 * np.abs(centroids).max(initial=0))
 
     scores = np.concatenate(
         [

@@ -5,16 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import pandas as pd
 
 from cnnlda_app.data.images import SUFFIXES
 from cnnlda_app.data.labels import spelling_key
 
-_EXTENSION = re.compile(
-    rf"(?i)(\s*\.({'|'.join(suffix[1:] for suffix in SUFFIXES)}|cr[23]|nef|arw|dng|psd))*\s*$"
-)
+_EXTENSIONS = (*SUFFIXES, ".cr2", ".cr3", ".nef", ".arw", ".dng", ".psd")
+# Matched against a reversed name: a search for an ending takes quadratic time.
+_ENDING = re.compile(rf"(?i)\s*(({'|'.join(re.escape(e[::-1]) for e in _EXTENSIONS)})\s*)*")
 _SEPARATOR = re.compile(r"[ _.\-(]+")
 _MOST_OF_A_SPECIMEN = 100
 VIEWS = (
@@ -32,8 +32,8 @@ class _Name:
 
     @classmethod
     def parse(cls, path: str) -> "_Name":
-        if re.match("(?i)(https?|file)://[^[\\]]*$", path):
-            path = unquote(urlsplit(path).path)
+        if address := re.match("(?i)(?:https?|file)://[^/?#]*([^?#]*)", path):
+            path = unquote(address[1])
         *folders, written = path.replace("\\", "/").split("/")
         return cls(written, stem_of(written), tuple(map(spelling_key, reversed(folders))))
 
@@ -61,7 +61,8 @@ class Matching:
 
 def stem_of(file_name: str) -> str:
     """A name without its image extensions."""
-    return _EXTENSION.sub("", file_name, count=1)
+    ending = _ENDING.match(file_name[::-1])
+    return file_name[: len(file_name) - ending.end()] if ending else file_name
 
 
 class Matcher:
@@ -177,5 +178,5 @@ def _names_in(cell: str) -> list[_Name]:
 def _stem_key(stem: str) -> str:
     """Spreadsheets turn 007 into 7, and pandas into 7.0."""
     key = spelling_key(stem.replace("_", " "))
-    number = re.fullmatch(r"0*(\d+)(\.0)?", key)
-    return number[1] if number else key
+    number = re.fullmatch(r"(\d+)(\.0)?", key)
+    return (number[1].lstrip("0") or "0") if number else key

@@ -61,7 +61,7 @@ def name_columns(files: Sequence[str], like: pd.DataFrame) -> pd.DataFrame:
     columns[NAME_WORDS] = pd.Series(
         [" ".join(_without_numbers(parts)) for parts in words], dtype=str
     )
-    parts = stems.str.split(_GAP, regex=True, expand=True).iloc[:, :_MOST_PARTS]
+    parts = stems.str.split(_GAP, n=_MOST_PARTS, regex=True, expand=True).iloc[:, :_MOST_PARTS]
     columns |= {f"{NAME_PART} {position + 1}": part for position, part in parts.items()}
 
     specimens = _told_apart(_specimens(viewless, words), groupings, like.get(NAME_SPECIMEN))

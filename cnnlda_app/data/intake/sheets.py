@@ -1,26 +1,34 @@
 """Read a text file or a workbook as rows of text, whatever its name says that it is."""
 
+import contextlib
 import csv
 import io
+import json
 import re
+import subprocess
+import sys
+import time
 import unicodedata
-import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, time
+from functools import cached_property
 from itertools import islice
+from tempfile import TemporaryFile
 
 import pandas as pd
+import psutil
 from charset_normalizer import from_bytes
-from python_calamine import CalamineError, CalamineWorkbook
 
-from cnnlda_app.data.intake.sources import Entry
+from cnnlda_app.data.intake import workbook
+from cnnlda_app.data.intake.sources import Entry, open_zip
 from cnnlda_app.data.labels import UNREADABLE
 from cnnlda_app.errors import UserError
 
 MOST_BYTES = 200 * 10**6  # unpacked
 MOST_CELLS = 30_000_000
+MOST_LINES, MOST_COLUMNS = 5_000_000, 20_000
+_WORKBOOK_MEMORY, _WORKBOOK_SECONDS = 2 * 10**9, 120
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SEPARATORS = ",\t;|"
@@ -39,6 +47,11 @@ class Sheet:
     rows: list[Row]
     notes: tuple[str, ...] = ()
 
+    @cached_property
+    def cells(self) -> int:
+        """With short rows filled out."""
+        return len(self.rows) * max((len(row) for _, row in self.rows), default=0)
+
 
 def read_sheets(entry: Entry) -> list[Sheet]:
     """Every sheet of a CSV, TSV, xlsx, xls or ods file."""
@@ -46,11 +59,13 @@ def read_sheets(entry: Entry) -> list[Sheet]:
     try:
         with entry.open() as file:
             content = file.read()
-        if content.startswith(_WORKBOOK_SIGNATURES):
-            return list(_read_workbook(entry.name, content))
-    except (CalamineError, zipfile.BadZipFile, EOFError) as error:
-        raise UserError(f"{entry.name} is damaged, or is not a table ({error}).") from None
+    except Exception as error:  # from the disk, or from a zip's decompressor
+        raise UserError(f"{entry.name} could not be read ({error}).") from None
+    if content.startswith(_WORKBOOK_SIGNATURES):
+        return _read_workbook(entry.name, content)
 
+    lines = max(map(content.count, b"\r\n"))
+    _check_shape(entry.name, lines + max(map(content.count, _SEPARATORS.encode())), lines=lines)
     readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100)
     decoded = min(readings, key=lambda r: ("\0" in str(r), r.encoding != "utf_8"), default=None)
     if decoded is None or "\0" in (text := str(decoded)):
@@ -78,7 +93,7 @@ def split_text(name: str, text: str) -> list[Row]:
     text = re.sub(r"(?i)^\"?sep=.\"?(?=[\r\n])", "", text.lstrip("\ufeff").rstrip("\x1a"))
     separator = max(_SEPARATORS, key=evenness)
     # Darwin Core's tab-separated files never quote, so a quotation mark there is only text.
-    quoted_cell = re.compile(r'(?m)(^|\t)"(?!(?:[^"]|"")*" *(\t|\r|$))')
+    quoted_cell = re.compile(r'(?m)(^|\t)"(?!(?:[^"]++|"")*+" *(\t|\r|$))')
     is_unquoted = separator == "\t" and quoted_cell.search(text)
     reader = csv.reader(
         io.StringIO(text, newline=None),
@@ -96,8 +111,11 @@ def split_text(name: str, text: str) -> list[Row]:
                     raise csv.Error
                 yield line, cells
                 line = reader.line_num + 1
-        except csv.Error:
-            raise UserError(f"{name}, line {line}: a quotation mark is never closed.") from None
+        except csv.Error as error:
+            fault = f"{name}, line {line}: a quotation mark is never closed"
+            if error.args:
+                fault += f", or a cell is past the limit of {csv.field_size_limit():,} characters"
+            raise UserError(f"{fault}.") from None
 
     return _filled(name, numbered())
 
@@ -108,38 +126,53 @@ def as_grid(rows: Sequence[Sequence[str]]) -> pd.DataFrame:
     return pd.DataFrame([[*row, *[""] * (width - len(row))] for row in rows], dtype=str)
 
 
-def _read_workbook(name: str, content: bytes) -> Iterator[Sheet]:
-    members = zipfile.ZipFile(io.BytesIO(content)).infolist() if content.startswith(b"PK") else []
+def _read_workbook(name: str, content: bytes) -> list[Sheet]:
+    members = open_zip(io.BytesIO(content), name).infolist() if content.startswith(b"PK") else []
     _check_size(name, sum(m.file_size for m in members if m.filename.endswith(".xml")))
     is_open_document = any(member.filename == "content.xml" for member in members)
-    workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    for title in workbook.sheet_names:
-        sheet = workbook.get_sheet_by_name(title, load_merged_cells=not is_open_document)
-        _check_cells(name, sheet.total_height * sheet.total_width)
-        values = sheet.to_python(skip_empty_area=False)
-        # A cell that is merged down a column labels all of its rows.
-        for (top, left), (bottom, right) in (
-            () if is_open_document else sheet.merged_cell_ranges or ()
-        ):
-            for row in values[top + 1 : bottom + 1] if left == right < len(values[0]) else ():
-                row[left] = values[top][left]
-        rows = _filled(name, enumerate(([_as_text(cell) for cell in row] for row in values), 1))
-        label = f"{name}, sheet {title}" if len(workbook.sheet_names) > 1 else name
-        yield Sheet(name, label, rows)
+    options = json.dumps([MOST_CELLS, not is_open_document])
+    with TemporaryFile() as given, TemporaryFile() as printed:
+        given.write(content)
+        given.seek(0)
+        command = [sys.executable, "-P", workbook.__file__, options]
+        with psutil.Popen(command, stdin=given, stdout=printed, stderr=subprocess.DEVNULL) as child:
+            if _wait_within_limits(name, child):
+                raise UserError(
+                    f"{name} is damaged, has a password, or is past the limit of {MOST_CELLS:,} "
+                    "cells to a table, empty ones included. Save it as CSV UTF-8."
+                )
+        _check_size(name, printed.tell())
+        printed.seek(0)
+        sheets = [json.loads(line) for line in printed]
+    _check_shape(name, sheets[-1][1] if sheets else 0)
+    return [
+        Sheet(name, f"{name}, sheet {title}" if len(sheets) > 1 else name, _filled(name, rows))
+        for title, _, rows in sheets
+    ] or [Sheet(name, name, [])]
 
 
-def _as_text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    if isinstance(cell, datetime) and cell.time() == time():
-        return str(cell.date())
-    return str(cell).upper() if isinstance(cell, bool) else str(cell)
+def _wait_within_limits(name: str, child: psutil.Popen) -> int:
+    """Its exit status."""
+    deadline = time.monotonic() + _WORKBOOK_SECONDS
+    while (status := child.poll()) is None:
+        with contextlib.suppress(psutil.NoSuchProcess):  # it has just ended
+            if child.memory_info().rss > _WORKBOOK_MEMORY or time.monotonic() > deadline:
+                child.kill()
+                raise UserError(
+                    f"{name} is past the limit of {_WORKBOOK_MEMORY // 10**9} GB of memory and "
+                    f"{_WORKBOOK_SECONDS} seconds to read a workbook. Save it as CSV UTF-8."
+                )
+        time.sleep(0.01)
+    return status
 
 
 def _filled(name: str, rows: Iterable[Row]) -> list[Row]:
-    kept, cells = [], 0
+    kept: list[Row] = []
+    width = 0
     for line, row in rows:
-        _check_cells(name, cells := cells + len(row))
+        width = max(width, len(row))
+        # Short rows will be filled out to the widest.
+        _check_shape(name, (len(kept) + 1) * width, columns=width)
         row = [cell.strip() if cell.isascii() else _legible(cell) for cell in row]
         if any(row):
             kept.append((line, row))
@@ -156,6 +189,9 @@ def _check_size(name: str, size: int) -> None:
         raise UserError(f"{name} is past the limit of {MOST_BYTES // 10**6} MB to a table.")
 
 
-def _check_cells(name: str, cells: int) -> None:
-    if cells > MOST_CELLS:
-        raise UserError(f"{name} is past the limit of {MOST_CELLS:,} cells to a table.")
+def _check_shape(name: str, cells: int, *, lines: int = 0, columns: int = 0) -> None:
+    if cells > MOST_CELLS or lines > MOST_LINES or columns > MOST_COLUMNS:
+        raise UserError(
+            f"{name} is past the limit of {MOST_CELLS:,} cells, {MOST_LINES:,} lines and "
+            f"{MOST_COLUMNS:,} columns to a table, empty ones included."
+        )

@@ -17,6 +17,7 @@ from cnnlda_app.spec import Record
 MOST_FILES = 1_000_000
 MOST_FILE_BYTES = 2 * 10**9
 MOST_UNPACKED_BYTES = 200 * 10**9
+MOST_DEPTH, MOST_PATH_LENGTH = 50, 2000
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 _RAW_SUFFIXES = (".cr2", ".cr3", ".nef", ".arw", ".dng", ".orf", ".raf", ".rw2")
 _CLUTTER = {
@@ -29,6 +30,8 @@ _CLUTTER = {
     "icon\r",
 }
 _UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
+_ZIP_ENTRY, _ZIP_END_BYTES = b"PK\x01\x02", 66_000
+_TOO_DEEP = f"past the limit of {MOST_DEPTH} folders and {MOST_PATH_LENGTH:,} characters to a path"
 
 
 class Skipped(Record):
@@ -84,13 +87,36 @@ def list_sources(sources: Iterable[tuple[str, Path]]) -> Listing:
         for entry in entries:
             files, unpacked = files + 1, unpacked + entry.size
             if files > MOST_FILES or unpacked > MOST_UNPACKED_BYTES:
-                raise UserError(
-                    f"{name} is past the limit of {MOST_FILES:,} files and "
-                    f"{MOST_UNPACKED_BYTES // 10**9} GB, unpacked, to one import. Add it in parts."
-                )
+                raise _too_much(name)
             _sort(entry, listing)
     listing.images.sort(key=lambda entry: entry.name)
     return listing
+
+
+def open_zip(source: Path | IO[bytes], name: str) -> zipfile.ZipFile:
+    """Its entries are counted first, since ZipFile makes an object of each."""
+    try:
+        with (
+            source.open("rb")
+            if isinstance(source, Path)
+            else contextlib.nullcontext(source) as file
+        ):
+            if end := zipfile._EndRecData(file):  # type: ignore[attr-defined]
+                directory_bytes = end[zipfile._ECD_SIZE] + _ZIP_END_BYTES  # type: ignore[attr-defined]
+                file.seek(max(0, file.seek(0, os.SEEK_END) - directory_bytes))
+                blocks = iter(partial(file.read, 1 << 22), b"")
+                if sum(block.count(_ZIP_ENTRY) for block in blocks) > MOST_FILES:
+                    raise _too_much(name)
+        return zipfile.ZipFile(source)
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError) as error:
+        raise UserError(f"{name} is damaged or cut short ({error}).") from None
+
+
+def _too_much(name: str) -> UserError:
+    return UserError(
+        f"{name} is past the limit of {MOST_FILES:,} files and "
+        f"{MOST_UNPACKED_BYTES // 10**9} GB, unpacked, to one import. Add it in parts."
+    )
 
 
 def _is_zip(name: str) -> bool:
@@ -110,7 +136,9 @@ def _clean(name: str) -> str:
 def _sort(entry: Entry, listing: Listing) -> None:
     if any(map(_is_clutter, entry.name.split("/"))):
         return
-    if entry.suffix in TABLE_SUFFIXES:
+    if len(entry.name) > MOST_PATH_LENGTH or entry.name.count("/") > MOST_DEPTH:
+        listing.skipped.append(Skipped(file=f"{entry.name[:100]}…", reason=_TOO_DEEP))
+    elif entry.suffix in TABLE_SUFFIXES:
         listing.tables.append(entry)
     elif reason := _reason_to_skip(entry):
         listing.skipped.append(Skipped(file=entry.name, reason=reason))
@@ -145,6 +173,10 @@ def _walk(root: Path, prefix: str, listing: Listing) -> Iterator[Entry]:
             subfolders.clear()
             skip(Path(folder), "a link to a folder that was already read")
             continue
+        if len(Path(folder).relative_to(root).parts) > MOST_DEPTH:
+            subfolders.clear()
+            skip(Path(folder), _TOO_DEEP)
+            continue
         seen.add(real)
         subfolders[:] = sorted(name for name in subfolders if not _is_clutter(name))
         for path in (Path(folder, name) for name in sorted(names) if not _is_clutter(name)):
@@ -155,10 +187,7 @@ def _walk(root: Path, prefix: str, listing: Listing) -> Iterator[Entry]:
 
 
 def _unzip(path: Path, zip_name: str, prefix: str) -> Iterator[Entry]:
-    try:
-        archive = zipfile.ZipFile(path)  # stays open for as long as its entries live
-    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        raise UserError(f"{zip_name} is damaged or cut short, or is not a zip ({error}).") from None
+    archive = open_zip(path, zip_name)  # stays open for as long as its entries live
     for member in archive.infolist():
         name = member.filename
         if not member.flag_bits & _UTF8_FLAG:  # macOS writes UTF-8 without saying so
@@ -167,4 +196,13 @@ def _unzip(path: Path, zip_name: str, prefix: str) -> Iterator[Entry]:
         if member.flag_bits & _ENCRYPTED_FLAG:
             raise UserError(f"{zip_name} has a password. Unpack it, and give the folder.")
         if not name.endswith(("/", "\\")):
-            yield Entry(_clean(prefix + name), member.file_size, partial(archive.open, member))
+            yield Entry(_clean(prefix + name), member.file_size, partial(_unpack, archive, member))
+
+
+def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    """Never more than the size that the zip declares, which ZipFile can bound only for Deflate."""
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile("not packed with Deflate: unpack the zip, and give the folder")
+    file = archive.open(member)
+    file.MAX_N = member.file_size + 1  # type: ignore[attr-defined]
+    return file

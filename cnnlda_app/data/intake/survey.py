@@ -11,14 +11,14 @@ import pandas as pd
 
 from cnnlda_app.data.intake.matching import Matcher
 from cnnlda_app.data.intake.names import name_columns
-from cnnlda_app.data.intake.sheets import Sheet, read_sheets
+from cnnlda_app.data.intake.sheets import MOST_BYTES, MOST_CELLS, Sheet, read_sheets
 from cnnlda_app.data.intake.sources import Entry, Listing, file_entry, list_sources
 from cnnlda_app.data.intake.tables import Table, darwin_core, find_table, stacked
 from cnnlda_app.data.labels import spelling_key
 from cnnlda_app.data.numbers import is_numeric
 from cnnlda_app.errors import UserError
 
-_MOST_TABLES = 500
+_MOST_TABLES, _MOST_BYTES_IN_ALL, _MOST_CELLS_IN_ALL = 500, 10**9, 2 * MOST_CELLS
 Fit = tuple[int, int]  # as `Matcher.fit` gives it
 
 
@@ -56,15 +56,17 @@ def survey(
 ) -> Survey:
     """Look through named folders, zips and files. `labels` overrides any table among them."""
     listing, like = list_sources(sources), target.metadata if target else pd.DataFrame()
+    if not labels:
+        _check_tables(sum(e.size for e in listing.tables if e.size <= MOST_BYTES), [])
     if target and listing.tables and not listing.images:
         listing.images = target.entries()  # a table alone corrects the stored images' labels
+    if labels and not labels.is_file():
+        raise UserError(f"There is no table at {labels}.")
     if not (target or listing.images) and (labels or listing.tables):
         return _survey_numbers(listing, file_entry(labels) if labels else None)
     if not listing.images:
         example = "".join(f" {s.file} is {s.reason}." for s in listing.skipped[:1])
         raise UserError(f"There are no images among these files.{example}")
-    if labels and not labels.is_file():
-        raise UserError(f"There is no table at {labels}.")
     files = [entry.name for entry in listing.images]
     matcher = Matcher(files)
 
@@ -82,6 +84,7 @@ def survey(
                 )
         except UserError as error:
             faults[entry.name] = str(error)
+        _check_tables(0, sheets)
 
     least = 1 if labels else len(files) / 2
     columns = {table: _file_columns(table, matcher, least) for table in tables}
@@ -107,12 +110,10 @@ def survey(
 
 
 def _survey_numbers(listing: Listing, given: Entry | None) -> Survey:
-    sheets = [
-        sheet
-        for entry in ([given] if given else listing.tables[:_MOST_TABLES])
-        for sheet in read_sheets(entry)
-        if sheet.rows
-    ]
+    sheets: list[Sheet] = []
+    for entry in [given] if given else listing.tables[:_MOST_TABLES]:
+        sheets += [sheet for sheet in read_sheets(entry) if sheet.rows]
+        _check_tables(0, sheets)
     tables = [find_table(sheet, lambda _: False) for sheet in sheets]
     table = max(tables, key=lambda table: table.cells.size, default=None)
     if table is None or not any(is_numeric(cells) for _, cells in table.cells.items()):
@@ -120,6 +121,14 @@ def _survey_numbers(listing: Listing, given: Entry | None) -> Survey:
     listing.images = [Entry(f"line {line}", 0, io.BytesIO) for line in table.cells.index]
     no_names = pd.DataFrame(index=range(len(table.cells)))
     return Survey(listing, Matcher([]), no_names, sheets, {table.name: table}, {}, {}, True)
+
+
+def _check_tables(byte_count: int, sheets: list[Sheet]) -> None:
+    if byte_count > _MOST_BYTES_IN_ALL or sum(s.cells for s in sheets) > _MOST_CELLS_IN_ALL:
+        raise UserError(
+            f"These tables are past the limit of {_MOST_BYTES_IN_ALL // 10**9} GB and "
+            f"{_MOST_CELLS_IN_ALL:,} cells to one import. Give only those that hold the labels."
+        )
 
 
 def _file_columns(table: Table, matcher: Matcher, least_by_number: float) -> dict[str, Fit]:
