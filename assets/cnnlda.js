@@ -28,6 +28,10 @@
 
   };
 
+  document.addEventListener("keydown", ({ key, target }) => {
+    if (key === "Enter" && target.matches(".ag-cell")) target.querySelector("a")?.click();
+  });
+
   window.dashAgGridComponentFunctions = {
     Photo: ({ value }) => React.createElement("img", { src: value, alt: "", className: "grid-photo" }),
     Link: ({ value, data }) => React.createElement(window.dash_core_components.Link, { href: data.link }, value),

@@ -16,9 +16,9 @@ from zipfile import ZipFile
 
 import cnnlda_app
 import cnnlda_app.pipeline.sweeps
-from benchmarks.browser import dashboard, settle
+from benchmarks.browser import dashboard
 from benchmarks.datasets import patterned_zip
-from tests.browser.conftest import choose, pick, press
+from tests.browser.conftest import choose, pick, press, settle
 
 # Classes, images in each, and their size.
 INPUTS = {

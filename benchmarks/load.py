@@ -21,11 +21,11 @@ import requests
 from playwright.sync_api import Page
 
 import cnnlda_app
-from benchmarks.browser import dashboard, settle
+from benchmarks.browser import dashboard
 from benchmarks.views import LAYERS
 from cnnlda_app.jobs.records import list_jobs
 from cnnlda_app.store.home import Home
-from tests.browser.conftest import TOKEN, choose, click_at, plotted, press
+from tests.browser.conftest import TOKEN, choose, click_at, plotted, press, settle
 
 PEOPLE = 20
 Request = tuple[str, str | None]  # its address, and its body if it is a POST

@@ -49,12 +49,13 @@ def our_layer() -> Work:
 
 
 def plain_layers(layers: list[tuple[str, str]]) -> Work:
-    """Decoding, the network and scikit-learn, once for each layer."""
+    """One decoding, and then the network and scikit-learn once for each layer."""
 
     def work() -> None:
+        files, table = plain.butterflies()
+        images = plain.decode(files)
         for model, layer in layers:
-            files, table = plain.butterflies()
-            plain.score(plain.extract(plain.decode(files), model, layer), table)
+            plain.score(plain.extract(images, model, layer), table)
 
     return work
 
@@ -98,10 +99,10 @@ def our_sweep() -> Work:
     return work
 
 
-def our_rerun() -> Work:
-    """Another subset, on cached features."""
+def our_rerun(options: dict[str, str]) -> Work:
+    """Other labels, images or methods, on cached features."""
     our_layer()()
-    return lambda: cnnlda_app.run("heliconius", layer=LAYER, without="Sex=female", **QUIET).id
+    return lambda: cnnlda_app.run("heliconius", layer=LAYER, **options, **QUIET).id
 
 
 def extraction(kind: str) -> Work:
@@ -188,7 +189,12 @@ def _layer() -> None:
         for _ in range(5)
     ]
     print(f"median ratio {np.median(ratios):.2f}")
-    show("new subset on cached features", our_rerun)
+
+
+def _cached() -> None:
+    changes = [{"class_columns": "Species"}, {"without": "Sex=female"}]
+    for options in changes + [{"method": name} for name in ("pca-lda", "kpca", "skpca", "kfda")]:
+        show("cached, {} {}".format(*next(iter(options.items()))), our_rerun, options)
 
 
 def _sweep() -> None:
@@ -240,6 +246,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "small": _small,
     "start": _start,
     "layer": _layer,
+    "cached": _cached,
     "sweep": _sweep,
     "extraction": _extraction,
     "large": lambda: _lda(13_518, "eigen", "svd"),

@@ -31,6 +31,7 @@ def test_the_wheel_serves_runs_and_exports(tmp_path, monkeypatch):
     place = call(scripts / "python", "-c", "import cnnlda_app; print(cnnlda_app.__file__)")
     assert place.startswith(str(packages))
 
+    assert "densenet121" in call(scripts / "cnnlda", "doctor")
     run = json.loads(call(scripts / "cnnlda", "run", "digits-20", "--network", "pixels", "--json"))
     assert run["axes"] == 9
     assert "report.html" in call(scripts / "cnnlda", "export", run["id"], "--to", "out")

@@ -4,16 +4,20 @@ import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dask
 import pytest
+import torch
 from distributed import Client, Security
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_info
 
 import cnnlda_app
 from cnnlda_app import rows
 from cnnlda_app.pipeline import notes, plan, scoring
+from cnnlda_app.pipeline.parallel import side_by_side, streamed
 from cnnlda_app.store.runs import list_runs
 
 
@@ -97,3 +101,20 @@ def test_a_cluster_gives_the_same_runs_even_if_a_worker_is_killed(home, moths, c
     ):
         assert there.record.layer == here.record.layer
         assert_allclose(there.coordinates, here.coordinates, atol=0.01)
+
+
+def test_overlapping_work_leaves_every_thread_its_cores():
+    def cores_of_a_new_thread():
+        with ThreadPoolExecutor(1) as new:
+            return new.submit(torch.get_num_threads).result()
+
+    cores, blas = cores_of_a_new_thread(), threadpool_info()
+    first, second = (side_by_side(abs, [-1, -2, -3], bytes_each=1) for _ in range(2))
+    assert next(first) == next(second) == 1
+    assert list(first) == [2, 3]
+    assert list(second) == [2, 3]
+    assert threadpool_info() == blas
+    assert (
+        list(streamed(lambda _: torch.get_num_threads(), range(9), 2)) == [max(1, cores // 2)] * 9
+    )
+    assert cores_of_a_new_thread() == cores

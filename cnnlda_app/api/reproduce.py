@@ -220,7 +220,7 @@ def _in_a_row(runs: dict[str, Run]) -> style.Figure:
     for index, (title, each) in enumerate(runs.items()):
         number = str(index + 1) if index else ""
         panel = {"xaxis": f"x{number}", "yaxis": f"y{number}", "showlegend": not index}
-        traces += [t | panel for t in embedding_map(each, MapView(has_labels=False))["data"]]
+        traces += [t | panel for t in embedding_map(each, MapView(label_size=0))["data"]]
         domain = [index / len(runs), (index + 0.82) / len(runs)]
         axes[f"xaxis{number}"] = style.axis(title, domain=domain, anchor=f"y{number}")
         axes[f"yaxis{number}"] = style.axis(anchor=f"x{number}", visible=each.scores.axes > 1)

@@ -45,11 +45,11 @@ def find_weights(network: Network, local_file: str | None, progress: Progress) -
 
 def folders() -> dict[str, Path]:
     """Where downloaded weights are kept."""
-    import huggingface_hub
     import torch
+    from huggingface_hub.constants import HF_HUB_CACHE
 
     return {
-        "weights from Hugging Face": Path(huggingface_hub.constants.HF_HUB_CACHE),
+        "weights from Hugging Face": Path(HF_HUB_CACHE),
         "weights from torchvision": Path(torch.hub.get_dir(), "checkpoints"),
     }
 

@@ -21,7 +21,7 @@ SHOWN = {
 MOST_POINTS = 20_000
 _MOST_LABELS, _MOST_IN_LEGEND, _MOST_TRACES, _PHOTOS_ACROSS = 60, 10, 60, 13
 # A label's rough size, as a share of the map's extent.
-_CHARACTER_WIDTH, _LINE_HEIGHT = 0.014, 0.045
+_CHARACTER_WIDTH, _LINE_HEIGHT = 0.016, 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +33,7 @@ class MapView:
         only: "COLUMN=VALUE" conditions.
         photos: The start of the thumbnails' addresses, to draw them in place of points.
         ringed: Ids of images to point out.
+        label_size: How much room names take: 1 on a full-size map, more on a small one, or 0.
         turn: (axes, 2) directions to show in place of numbered axes.
     """
 
@@ -43,7 +44,7 @@ class MapView:
     photos: str | None = None
     ringed: tuple[int, ...] = ()
     turn: np.ndarray | None = None
-    has_labels: bool = True
+    label_size: float = 1
 
 
 def embedding_map(run: Run, view: MapView | None = None) -> style.Figure:
@@ -99,7 +100,9 @@ def embedding_map(run: Run, view: MapView | None = None) -> style.Figure:
             traces, **layout | {"dragmode": "orbit"}, scene=scene | {"aspectmode": "data"}
         )
     notes = (
-        _labels(placed) if view.has_labels and is_named and not (has_legend or view.photos) else []
+        _labels(placed, view.label_size)
+        if view.label_size and is_named and not (has_legend or view.photos)
+        else []
     )
     if total > len(placed):
         notes.append(
@@ -262,9 +265,9 @@ def _photos(placed: pd.DataFrame, address: str) -> list[dict[str, Any]]:
     return photos
 
 
-def _labels(placed: pd.DataFrame) -> list[dict[str, Any]]:
+def _labels(placed: pd.DataFrame, size: float) -> list[dict[str, Any]]:
     """Names at their medians, the largest group first, leaving out any that would overlap."""
-    groups, extent = placed[placed["value"] != ""].groupby("value"), _extent(placed)
+    groups, extent = placed[placed["value"] != ""].groupby("value"), size * _extent(placed)
     centres = groups[["x", "y"]].median().loc[groups.size().nlargest(_MOST_LABELS).index]
     taken: list[tuple[float, float, float]] = []
     labels = []

@@ -23,7 +23,8 @@ from cnnlda_app.store.datasets import Dataset
 from cnnlda_app.store.feature_cache import FeatureCache
 from cnnlda_app.store.files import fingerprint
 
-_FEATURES_VERSION = 1  # raise it when the same key would give other values
+_FEATURES_VERSION = 2  # raise it when the same key would give other values
+_GPU_FEEDERS = 3  # threads, each with a large batch in memory
 _SHARD_BYTES = 128 << 20  # over all layers
 
 
@@ -107,10 +108,11 @@ class FeatureSource:
     ) -> Iterator[dict[Layer, np.ndarray]]:
         """Batches of features. Some are framed while others are in the network."""
         extractor, images = self.extractor(framing, grids), dataset.pixels(ids)
+        batches = math.ceil(len(ids) / extractor.batch_size)
         return streamed(
             lambda batch: extractor(np.stack([framing.apply(image) for image in batch])),
             iter(lambda: list(islice(images, extractor.batch_size)), []),
-            math.ceil(len(ids) / extractor.batch_size),
+            batches if self.device == "cpu" else _GPU_FEEDERS,
         )
 
     def extractor(self, framing: Framing, grids: Mapping[Layer, Grid]) -> Extractor:

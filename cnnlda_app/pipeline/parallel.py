@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 import torch
@@ -16,11 +17,17 @@ _MOST_BYTES = 2 << 30  # for all fits at once
 _MOST_THREADS = 8
 _pools = ThreadpoolController()
 _task = threading.local()
+_lock, _limits = threading.Lock(), list[Any]()
 
 
-def streamed(work: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
-    """The results for about `count` items, in order, with only a few in memory at once."""
-    threads = _threads(count)
+def streamed(
+    work: Callable[[Item], Result], items: Iterable[Item], most_threads: int
+) -> Iterator[Result]:
+    """The results in order, with only a few in memory at once."""
+    if hasattr(_task, "stop"):  # already within a task, which has its share of cores
+        yield from map(work, items)
+        return
+    threads = _threads(most_threads)
     with _sharing_cores(threads) as pool:
         for future in ahead(pool, work, items, 2 * threads):
             yield future.result()
@@ -34,7 +41,7 @@ def side_by_side(
     report: Callable[[int], None] = lambda done: None,
 ) -> Iterator[Result]:
     """The results in order. While waiting, it reports how many are done, which may cancel."""
-    if stop := getattr(_task, "stop", None):  # already within a task, which has its share of cores
+    if stop := getattr(_task, "stop", None):
         for item in items:
             if stop.is_set():
                 raise CancelledError
@@ -42,7 +49,7 @@ def side_by_side(
         return
     threads = _threads(min(len(items), _MOST_BYTES // max(bytes_each, 1)))
     with (
-        _pools.limit(limits=torch.get_num_threads() // threads, user_api="blas"),
+        _blas_limited(torch.get_num_threads() // threads),
         _sharing_cores(threads) as pool,
     ):
         for done, future in enumerate([pool.submit(work, item) for item in items]):
@@ -63,8 +70,10 @@ def _sharing_cores(threads: int) -> Iterator[ThreadPoolExecutor]:
 
     def enter() -> None:
         _task.stop = stop
-        torch.get_num_threads()  # a thread's first call would undo the setting
-        torch.set_num_threads(cores // threads)
+        with _lock, ThreadPoolExecutor(1) as other:
+            torch.get_num_threads()  # a thread's first call would undo the setting
+            torch.set_num_threads(cores // threads)
+            other.submit(torch.set_num_threads, cores)  # the last call is what new threads get
 
     pool = ThreadPoolExecutor(threads, initializer=enter)
     try:
@@ -72,4 +81,15 @@ def _sharing_cores(threads: int) -> Iterator[ThreadPoolExecutor]:
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(cores)  # which is also what later threads start with
+
+
+@contextlib.contextmanager
+def _blas_limited(cores: int) -> Iterator[None]:
+    """The limit is the whole process's, so overlapping uses are undone from the latest back."""
+    with _lock:
+        _limits.append(_pools.limit(limits=cores, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            _limits.pop().restore_original_limits()

@@ -114,7 +114,7 @@ def draw_sample(dataset: Dataset, spec: RunSpec) -> Sample:
     if not is_test.any():
         raise UserError(
             "No class has a second specimen, so there is nothing to test on. Add specimens, or "
-            "choose a class column that groups them."
+            "choose a class column that groups them. Identical images count as one specimen."
         )
     if len(np.unique(labels[~is_test])) < 2:
         raise UserError("The training images must hold at least two classes.")

@@ -41,6 +41,7 @@ NOTICES = "notices"
 _FIRST_PAGE = "explore"
 _THEME: Any = {
     "primaryColor": "indigo",
+    "primaryShade": {"light": 7, "dark": 8},
     "defaultRadius": "sm",
     "fontFamily": "Inter, system-ui, sans-serif",
     "headings": {"fontFamily": "Inter, system-ui, sans-serif"},

@@ -22,7 +22,14 @@ def storage_page(_view: View) -> Component:
     rows = [
         html.Div(
             [
-                html.Div([html.B(use.title), html.P(use.loss, className="hint")]),
+                html.Div(
+                    [
+                        html.B(use.title),
+                        html.P(
+                            f"If cleared: {use.loss[0].lower()}{use.loss[1:]}", className="hint"
+                        ),
+                    ]
+                ),
                 html.Progress(value=str(use.size), max=str(total or 1), title="Its share"),
                 html.Span(size(use.size)),
                 dmc.Button(

@@ -15,6 +15,7 @@ _GRAPH_CONFIG: Any = {
     "modeBarButtonsToRemove": ["autoScale2d", "zoomIn2d", "zoomOut2d"],
     "toImageButtonOptions": {"format": "svg"},
 }
+_LEAVE = {"function": "false"}  # Tab leaves a table, and the arrow keys move within it
 
 
 def panel(title: str, explanation: str, *content: Any, controls: Any = None) -> Component:
@@ -42,11 +43,18 @@ def data_grid(
 ) -> Component:
     """A sortable, filterable table in the page's colours."""
     settings = {"theme": {"function": "gridTheme(themeQuartz)"}, "suppressFieldDotNotation": True}
+    settings |= {"tabToNextCell": _LEAVE, "tabToNextHeader": _LEAVE}
     settings |= {"enableCellTextSelection": True} | options.pop("dashGridOptions", {})
     return AgGrid(
         id=grid_id,
         columnDefs=columns,
-        defaultColDef={"filter": True, "wrapHeaderText": True, "minWidth": 90, "flex": 1},
+        defaultColDef={
+            "filter": True,
+            "wrapHeaderText": True,
+            "autoHeaderHeight": True,
+            "minWidth": 90,
+            "flex": 1,
+        },
         dashGridOptions=settings,
         style={"height": height},
         **options,

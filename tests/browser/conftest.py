@@ -18,6 +18,21 @@ from tests.support import SHARED
 TOKEN = "test-token"
 MAKE_RUN = (sys.executable, Path(__file__).parents[2] / "app.py")
 expect.set_options(timeout=20_000)
+COUNT_REQUESTS = """{
+    const send = fetch, activity = (window.activity = { open: 0, at: 0 });
+    window.fetch = async (address, options) => {
+        const weight = Number(!options?.body?.includes?.("jobs-poll"));
+        activity.open += weight;
+        try {
+            const response = await send(address, options);
+            await response.clone().arrayBuffer();
+            return response;
+        } finally {
+            activity.open -= weight;
+            if (weight) activity.at = performance.now();
+        }
+    };
+}"""
 
 
 @dataclass
@@ -139,3 +154,9 @@ def place_in(page, graph, x, y, axes="xy"):
         }""",
         [x, y, axes],
     )
+
+
+def settle(page):
+    """With `COUNT_REQUESTS`, wait until no request has been open for 0.2 s."""
+    page.evaluate("activity.at = performance.now()")
+    page.wait_for_function("!activity.open && performance.now() - activity.at > 200")

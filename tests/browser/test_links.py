@@ -235,3 +235,35 @@ def test_statistics_tree_and_downloads(page, run):
     expect(page.locator("#detail")).to_contain_text(
         "With labels shuffled by specimen", timeout=60_000
     )
+
+
+def test_the_keyboard_reaches_what_a_click_does(page, run):
+    def tab_to(selector):
+        for _ in range(80):
+            page.keyboard.press("Tab")
+            if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+                return
+        pytest.fail(f"Tab never reaches {selector}")
+
+    tab_to("#find-pair")
+    for name in ("red", "rose"):
+        page.keyboard.type(name)
+        expect(page.get_by_role("option")).to_have_count(1)
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("Enter")
+    expect(page.locator("#focus-title")).to_contain_text("red and rose")
+    tab_to("#focus button.tile")
+    page.keyboard.press("Enter")
+    expect(page.locator("#focus-title")).to_contain_text("specimen")
+    page.keyboard.press("Escape")
+    expect(page.locator("#focus")).to_be_hidden()
+
+    page.goto(f"/compare?runs={run.id}")
+    page.wait_for_selector("#leaderboard a")
+    tab_to(".ag-header-cell")
+    page.keyboard.press("Tab")  # leaves the table at once
+    assert not page.evaluate("!!document.activeElement.closest('#leaderboard')")
+    tab_to(".ag-header-cell")
+    for key in ("ArrowDown", *["ArrowRight"] * 3, "Enter"):
+        page.keyboard.press(key, delay=50)
+    page.wait_for_url("**/explore?runs=*")

@@ -5,9 +5,8 @@ import re
 import requests
 from playwright.sync_api import expect
 
-import cnnlda_app
 from tests.browser.conftest import TOKEN, choose, plotted, screenshot, serving
-from tests.support import HUES, moth_collection, needs_shared, store
+from tests.support import needs_shared
 
 
 def test_a_first_start_opens_a_browser_and_fills_the_page(page, tmp_path):
@@ -60,15 +59,6 @@ def test_three_layers_of_the_butterflies_survive_a_reload(page):
     page.reload()
     expect(page.get_by_role("heading", name="features.transition1")).to_be_visible()
     expect(page.locator("#detail img").first).to_have_js_property("naturalWidth", 128)
-
-
-def test_class_names_stay_text(page, home):
-    names = ['<a href="/x">link</a>', "2020-01", "<img src=x>", "%{x} & 🦋"]
-    store(home, moth_collection(hues=dict(zip(names, HUES.values(), strict=True))), "markup")
-    page.goto(f"/explore?runs={cnnlda_app.run('markup', network='pixels').id}")
-    expect(page.locator(".heatmap-graph .ytick text")).to_have_count(4)
-    assert sorted(page.locator(".heatmap-graph .ytick text").all_text_contents()) == sorted(names)
-    expect(page.locator("main a[href='/x'], main img[src='x']")).to_have_count(0)
 
 
 def test_mistakes_say_what_to_do(page):

@@ -146,7 +146,7 @@ def _best(runs: Sequence[RunRecord], ranking: str) -> list[Any]:
     return [
         html.H2(f"Best: {runs[0].title}"),
         html.P(RANKINGS[ranking].explanation, className="hint"),
-        dmc.Table(data=data, my="sm"),
+        dmc.Table(data=data, my="sm", fz="xs"),
         dmc.Text(mixed, className="note") if len({run.sample_id for run in runs}) > 1 else None,
     ]
 

@@ -85,7 +85,7 @@ def _draw_maps(focus: str | None) -> list[Figure]:
         MapView(
             turn=turn_onto(run, runs[0]),
             ringed=ringed_ids(focus, run),
-            has_labels=len(runs) < 3 or run is runs[0],
+            label_size=max(1, len(runs) / 2) if len(runs) < 3 or run is runs[0] else 0,
         )
         for run in runs
     )

@@ -38,7 +38,11 @@ def labelling_form(dataset: Dataset) -> Component:
             relations.offer(labelling.relations, columns, set(dataset.classes))
         ),
         html.Div(id="labelling-outcome"),
-        dmc.Button("Save", id="save-labelling"),
+        dmc.Button(
+            "Save" if not dataset.is_builtin else "To change this, edit a copy",
+            id="save-labelling",
+            disabled=dataset.is_builtin,
+        ),
     ]
     return dmc.Stack(fields, gap="sm", maw=640, className="panel")
 

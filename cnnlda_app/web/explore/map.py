@@ -52,7 +52,7 @@ def map_panel(view: View, runs: Sequence[Run]) -> Component:
 
 
 def finders(view: View, run: Run) -> Component:
-    """The search for a specimen, and the filter of the map and the galleries."""
+    """Searches that open what a click would, and the filter of the map and the galleries."""
     choices = subset_choices(run.facts)
     only = [condition for condition in view.items("only") if condition in choices]
     look: dict[str, Any] = {"size": "xs"}
@@ -63,9 +63,21 @@ def finders(view: View, run: Run) -> Component:
                 placeholder="Find a specimen",
                 value="",
                 debounce=True,
-                w=160,
+                w=130,
                 **look,
                 **{"aria-label": "Find a specimen"},
+            ),
+            dmc.MultiSelect(
+                id="find-pair",
+                data=options(run.record.classes),
+                value=[],
+                placeholder="Compare two classes",
+                searchable=True,
+                limit=200,
+                w=170,
+                comboboxProps={"width": 260},
+                **look,
+                **{"aria-label": "Compare two classes"},
             ),
             dmc.MultiSelect(
                 id=control("only"),
@@ -74,7 +86,7 @@ def finders(view: View, run: Run) -> Component:
                 placeholder="Filter by any column",
                 searchable=True,
                 limit=200,
-                w=260,
+                w=200,
                 **look,
                 **{"aria-label": "Filter"},
             ),
@@ -112,3 +124,13 @@ def _draw(run_id: str, shown: str, colour: str, marks: str, only: list[str], *re
 @callback(Output(FOCUS, "data"), Input("find", "value"), prevent_initial_call=True)
 def _find(text: str) -> Any:
     return focus_on("search", text.strip()) if text.strip() else no_update
+
+
+@callback(
+    Output(FOCUS, "data", allow_duplicate=True),
+    Output("find-pair", "value"),
+    Input("find-pair", "value"),
+    prevent_initial_call=True,
+)
+def _find_pair(names: list[str]) -> Any:
+    return (focus_on("classes", *map(plain, names[:2])), []) if names[1:] else no_update

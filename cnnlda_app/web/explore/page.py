@@ -98,6 +98,7 @@ def _results(view: View, subject: _Subject) -> list[Any]:
             labels,
             best.id,
             w=240,
+            description="Layer shown",
             size="sm",
             display="block" if len(runs) > 1 else "none",
         )

@@ -97,7 +97,7 @@ def _pairs(run: Run) -> Component:
         "type": "numericColumn",
         "valueFormatter": {"function": "score(params.value)"},
         "filter": False,
-        "minWidth": 66,
+        "minWidth": 82,
     }
     columns = [
         {
