@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import requests
+import urllib3
 from playwright.sync_api import Page
 
 import cnnlda_app
@@ -73,23 +73,19 @@ def replay(
     times, errors = defaultdict[str, list[float]](list), list[str]()
 
     def person(seed: int, names: list[str], wait: Callable[[random.Random], float]) -> None:
-        rng, session = random.Random(seed), requests.Session()
-        session.trust_env = False
-        session.get(f"{base}/?token={TOKEN}")
+        rng, pool = random.Random(seed), urllib3.PoolManager(maxsize=6, retries=False, timeout=60)
+        cookie = pool.request("GET", f"{base}/?token={TOKEN}").headers["Set-Cookie"]
+        headers = {"Content-Type": "application/json", "Cookie": cookie.partition(";")[0]}
 
         def send(request: Request) -> None:
             address, body = request
             try:
-                answer = session.request(
-                    "POST" if body else "GET",
-                    address,
-                    data=body,
-                    headers={"Content-Type": "application/json"},
-                    timeout=60,
+                answer = pool.request(
+                    "POST" if body else "GET", address, body=body, headers=headers
                 )
-                answer.raise_for_status()
-                errors.extend([answer.text[:200]] * (b"sendNotifications" in answer.content))
-            except OSError as error:
+                if answer.status >= 300 or b"sendNotifications" in answer.data:
+                    errors.append(f"{answer.status} {answer.data[:200]!r}")
+            except urllib3.exceptions.HTTPError as error:
                 errors.append(str(error))
 
         with ThreadPoolExecutor(6) as connections:
@@ -122,6 +118,7 @@ def main(home: Home, pause: float) -> None:
         choose(page, "Networks", "timm/mobilenetv2_100")
         press(page, "Sweep")
         page.locator("#job-stage", has_text="Extracting").wait_for()
+        page.add_style_tag(content="main { display: none }")  # it would draw on another computer
         began = time.perf_counter()
         replay(recorded, base, pause, lambda: not list_jobs(home)[-1].is_active)
         print(f"sweep {list_jobs(home)[-1].state} after {time.perf_counter() - began:.0f} s")

@@ -3,12 +3,12 @@
 import contextlib
 import io
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from cnnlda_app.progress import Progress, silent
 from cnnlda_app.spec import Record
 from cnnlda_app.store.files import finished, publish, read_record, scratch_folder, write_record
 from cnnlda_app.store.home import Home
-from cnnlda_app.store.pixels import read_pixels, write_pixels
+from cnnlda_app.store.pixels import PLACE, read_pixels, write_pixels
 from cnnlda_app.store.tables import read_table, write_table
 
 _RECORD = "dataset.json"
@@ -84,19 +84,24 @@ class Dataset:
         """Images as files under their own names, which decode to the stored pixels."""
 
         def as_file(image_id: int) -> IO[bytes]:
-            return io.BytesIO(encode(next(self.pixels(pd.Index([image_id]))), WORKING_SIDE))
+            return io.BytesIO(encode(next(self.pixels([image_id])), WORKING_SIDE))
 
         files = self.images["file"] if ids is None else self.images["file"].loc[ids]
         return [Entry(file, 1, partial(as_file, image_id)) for image_id, file in files.items()]
 
-    def pixels(self, ids: pd.Index) -> Iterator[np.ndarray]:
+    def pixels(self, ids: Iterable[int]) -> Iterator[np.ndarray]:
         """The decoded images with these ids, in order."""
         try:
-            yield from read_pixels(self.folder, self.images.loc[ids])
+            yield from read_pixels(self.folder, map(self._places.__getitem__, ids))
         except FileNotFoundError:
             if self.folder.exists():
                 raise
             raise UserError(f"The dataset {self.record.name} has been deleted.") from None
+
+    @cached_property
+    def _places(self) -> dict[int, tuple[Any, ...]]:
+        columns = (self.images[name].tolist() for name in PLACE)
+        return dict(zip(self.images.index, zip(*columns, strict=True), strict=True))
 
 
 def list_datasets(home: Home) -> list[DatasetRecord]:

@@ -1,8 +1,9 @@
 """Decoded images, packed many to a file so that reading one costs next to nothing."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,12 @@ import pandas as pd
 from cnnlda_app.data.images import content_id
 from cnnlda_app.store.files import atomic_file
 
-COLUMNS = ["content", "pack", "offset", "height", "width", "channels"]
+PLACE = ["pack", "offset", "height", "width", "channels"]
 _PACK_BYTES = 32 << 20
 
 
 def write_pixels(folder: Path, images: Iterable[np.ndarray]) -> pd.DataFrame:
-    """Store images, and return a row of `COLUMNS` for each."""
+    """Store images, and return the content id and the `PLACE` of each."""
     rows: list[tuple[object, ...]] = []
     pending = iter(images)
     while True:
@@ -26,7 +27,7 @@ def write_pixels(folder: Path, images: Iterable[np.ndarray]) -> pd.DataFrame:
             if len(pack) >= _PACK_BYTES:
                 break
         if not pack:
-            return pd.DataFrame(rows, columns=COLUMNS)
+            return pd.DataFrame(rows, columns=["content", *PLACE])
         with atomic_file(folder / "pixels" / f"{name}.npy") as file:
             # np.save would lose the cause of a failed write, such as a full disk.
             header = {"descr": "|u1", "fortran_order": False, "shape": (len(pack),)}
@@ -34,10 +35,10 @@ def write_pixels(folder: Path, images: Iterable[np.ndarray]) -> pd.DataFrame:
             file.write(pack)
 
 
-def read_pixels(folder: Path, rows: pd.DataFrame) -> Iterator[np.ndarray]:
-    """The (height, width, channels) pixels of each row, in order."""
+def read_pixels(folder: Path, places: Iterable[Sequence[Any]]) -> Iterator[np.ndarray]:
+    """The (height, width, channels) pixels at each of some `PLACE`s, in order."""
     opened, pack = None, np.empty(0, np.uint8)
-    for name, offset, *shape in zip(*(rows[c].tolist() for c in COLUMNS[1:]), strict=True):
+    for name, offset, *shape in places:
         if name != opened:
             opened, pack = name, np.asarray(np.load(folder / "pixels" / f"{name}.npy", "r"))
         yield pack[offset : offset + shape[0] * shape[1] * shape[2]].reshape(shape)

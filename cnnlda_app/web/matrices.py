@@ -1,6 +1,6 @@
 """The scatter matrices of centroid and of image distances, for any runs."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 
 from dash import html
 from dash.development.base_component import Component
@@ -15,7 +15,8 @@ _MOST_RUNS = 8
 _SIDE_BY_SIDE_RUNS = 4
 
 
-def matrix_panels(runs: Sequence[Run]) -> Component:
+@lru_cache(maxsize=8)
+def matrix_panels(runs: tuple[Run, ...]) -> Component:
     """Both matrices. One run gives only its histograms."""
     shown = runs[:_MOST_RUNS]
     units = " or ".join(dict.fromkeys(run.record.unit for run in shown))

@@ -1,13 +1,14 @@
 """What menus offer of the datasets, as they are now."""
 
-import pandas as pd
+from functools import lru_cache
 
 from cnnlda_app.catalogue import BUILTIN_DATASETS
 from cnnlda_app.data.labels import tidy, with_class
 from cnnlda_app.figures.style import in_natural_order
 from cnnlda_app.spec import RunSpec
-from cnnlda_app.store.datasets import list_datasets, open_dataset
+from cnnlda_app.store.datasets import Dataset, list_datasets, open_dataset
 from cnnlda_app.store.run_records import RunRecord
+from cnnlda_app.store.runs import Run
 from cnnlda_app.web import services
 
 _MOST_SUBSET_VALUES = 300
@@ -34,8 +35,10 @@ def present_spec(run: RunRecord) -> RunSpec:
     )
 
 
-def subset_choices(facts: pd.DataFrame) -> list[str]:
+@lru_cache(maxsize=16)
+def subset_choices(source: Dataset | Run) -> list[str]:
     """Every "COLUMN=VALUE" of the columns that have few values."""
+    facts = source.facts if isinstance(source, Run) else with_class(source.metadata, source.classes)
     few = {name: cells for name, cells in facts.items() if cells.nunique() <= _MOST_SUBSET_VALUES}
     return [
         f"{name}={value}"
@@ -62,6 +65,6 @@ def columns_of(name: str) -> tuple[list[str], list[str], list[str], str | None]:
             builtin.official_split if builtin else None,
         )
     dataset = open_dataset(services.home(), name)
-    subsets = subset_choices(with_class(dataset.metadata, dataset.classes))
+    subsets = subset_choices(dataset)
     splits = [each[: -len("=test")] for each in subsets if each.lower().endswith("=test")]
     return list(dataset.metadata), subsets, splits, dataset.record.labelling.official_split

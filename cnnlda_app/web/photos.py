@@ -2,7 +2,6 @@
 
 import flask
 import numpy as np
-import pandas as pd
 from dash import get_relative_path
 
 from cnnlda_app.data.images import WORKING_SIDE, encode
@@ -47,7 +46,7 @@ def _pixels(dataset_id: str, image_id: int) -> np.ndarray:
     dataset = load_dataset(services.home(), dataset_id)
     if image_id not in dataset.images.index:
         raise UserError("There is no such image.")
-    return next(dataset.pixels(pd.Index([image_id])))
+    return next(dataset.pixels([image_id]))
 
 
 def picture(png: bytes) -> flask.Response:

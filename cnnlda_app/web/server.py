@@ -6,6 +6,7 @@ import os
 import secrets
 import signal
 import socket
+import sys
 import tempfile
 import threading
 import webbrowser
@@ -29,7 +30,7 @@ from cnnlda_app.web.site import Site
 from cnnlda_app.web.starting import submit
 
 _USUAL_PORTS = range(8050, 8070)
-_THREADS = 8
+_THREADS, _CONNECTIONS = 8, 500  # a browser keeps six open
 
 
 def serve(
@@ -43,6 +44,7 @@ def serve(
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
         if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
             signal.signal(getattr(signal, name), signal.default_int_handler)
+    sys.setswitchinterval(0.001)  # so that a quick request need not wait long for a slow one
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with contextlib.suppress(KeyboardInterrupt), _helpers(home, scheduler) as (queue, watchers):
         tidy_up(home)
@@ -54,7 +56,12 @@ def serve(
                 )
         # Waitress takes the prefix off a path that has it, so a proxy may pass it on or not.
         server = waitress.create_server(
-            app.server, sockets=[listener], threads=_THREADS, url_prefix=site.prefix.rstrip("/")
+            app.server,
+            sockets=[listener],
+            threads=_THREADS,
+            connection_limit=_CONNECTIONS,
+            asyncore_use_poll=True,
+            url_prefix=site.prefix.rstrip("/"),
         )
         print(f"cnnlda is at {site.address}?token={quote(token, safe='')}")
         print(f"Data is in {home.root}. Stop with Ctrl+C.", flush=True)

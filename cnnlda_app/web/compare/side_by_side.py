@@ -75,7 +75,7 @@ def _show(run_ids: str | None, search: str | None) -> list[Any]:
     if not run_ids:
         return []
     runs = [load_run(services.home(), run_id) for run_id in run_ids.split(",")]
-    return [_side_by_side(runs), matrix_panels(runs), focus_sheet(View(search), runs[0])]
+    return [_side_by_side(runs), matrix_panels(tuple(runs)), focus_sheet(View(search), runs[0])]
 
 
 @callback(Output(_MAPS, "figure"), Input(FOCUS, "data"))

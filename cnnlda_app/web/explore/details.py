@@ -60,4 +60,4 @@ def _open_tab(tab: str, run_id: str, run_ids: str, search: str | None) -> Any:
         return _TABS[tab][1](load_run(home, run_id), View(search))
     if list(ctx.triggered_prop_ids.values()) == [control("run")]:
         return no_update
-    return matrix_panels([load_run(home, each) for each in run_ids.split(",")])
+    return matrix_panels(tuple(load_run(home, each) for each in run_ids.split(",")))

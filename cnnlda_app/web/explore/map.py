@@ -53,7 +53,7 @@ def map_panel(view: View, runs: Sequence[Run]) -> Component:
 
 def finders(view: View, run: Run) -> Component:
     """Searches that open what a click would, and the filter of the map and the galleries."""
-    choices = subset_choices(run.facts)
+    choices = subset_choices(run)
     only = [condition for condition in view.items("only") if condition in choices]
     look: dict[str, Any] = {"size": "xs"}
     return dmc.Group(

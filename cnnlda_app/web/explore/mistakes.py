@@ -1,5 +1,7 @@
 """The classification matrix, and the images whose labels look wrong."""
 
+from functools import lru_cache
+
 from dash import dcc, html
 from dash.development.base_component import Component
 
@@ -14,6 +16,7 @@ from cnnlda_app.web.widgets import panel
 _MOST_SUSPECTS = 48
 
 
+@lru_cache(maxsize=8)
 def mistakes_tab(run: Run) -> Component:
     """Both use the test images, and the training images as their folds saw them."""
     suspects = [

@@ -1,5 +1,6 @@
 """The tab of intervals and tests."""
 
+from functools import lru_cache
 from typing import Any
 
 import dash_mantine_components as dmc
@@ -91,6 +92,7 @@ def statistics_tab(run: Run) -> Component:
     )
 
 
+@lru_cache(maxsize=8)
 def _pairs(run: Run) -> Component:
     pairs = ask_about(run.id, "table", name="class_pairs").nsmallest(_MOST_PAIRS, "distance")
     number = {
