@@ -15,6 +15,7 @@ from cnnlda_app.pipeline.parallel import side_by_side
 from cnnlda_app.pipeline.plan import Plan
 from cnnlda_app.rows import Rows, mapped
 from cnnlda_app.store.run_records import Setting
+from cnnlda_app.store.runs import has_run, load_run
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,7 @@ def fit_layer(plan: Plan, layer: Layer) -> Fitted:
     spec, train, grids = plan.spec, plan.sample.train, plan.grids(layer)
     finest = grids[0]
     if spec.method != "lda" and len(grids) > 1:
-        scout = fit_layer(plan.with_lda(), layer)
-        grids = [scout.grids[1] if scout.model.centroids_.size else finest]
+        grids = [_pooling_by_lda(plan.with_lda(), layer) or finest]
     features = plan.rows(train.index, layer, plan.shifts)
     labels, groups = (
         np.tile(train[name].to_numpy(), len(plan.shifts)) for name in ("class", "group")
@@ -81,6 +81,15 @@ def pooled(features: Rows, layer: Layer, grids: tuple[Grid, Grid]) -> Rows:
     return mapped(
         features, lambda block: coarsen(block, *grids), layer.channels * math.prod(grids[1])
     )
+
+
+def _pooling_by_lda(plan: Plan, layer: Layer) -> Grid | None:
+    """From its stored run, if there is one. None where LDA finds no axis."""
+    if has_run(plan.home, run_id := plan.run_id(layer.name)):
+        record = load_run(plan.home, run_id).record
+        return record.grids[1] if record.scores.axes else None
+    scout = fit_layer(plan, layer)
+    return scout.grids[1] if scout.model.centroids_.size else None
 
 
 def _estimator(plan: Plan, grid: Grid) -> Embedding:
