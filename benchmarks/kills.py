@@ -77,8 +77,8 @@ def kill_during(steps: Iterator[str], victim: psutil.Process, home: Home, second
 def main(count: int, folder: Path) -> None:
     """The two victims take turns, so each server first loses its worker and is then killed."""
     os.environ["CNNLDA_HOME"] = str(folder / "home")
-    home, rng, moments = Home.open(), random.Random(0), Counter[str]()
-    archive = patterned_zip(folder / "kills.zip", 5, 60, (64, 48))
+    home, rng, moments = Home.open(), random.Random(), Counter[str]()
+    archive = patterned_zip(folder / "kills.zip", 5, 40, (48, 32))
     cnnlda_app.Dataset("digits-20")
     expected, span = scores(archive), 0.0
 
@@ -86,7 +86,7 @@ def main(count: int, folder: Path) -> None:
         for each in upkeep.disk_use(home):
             if each.name != "dataset-digits-20":
                 upkeep.clear(home, each)
-        page.goto("/explore")
+        page.goto("/explore?dataset=digits-20")
         page.locator("#layers").click()
         page.get_by_role("option").first.wait_for(timeout=60_000)  # the worker has answered
         page.goto("/datasets")
@@ -101,7 +101,7 @@ def main(count: int, folder: Path) -> None:
 
     while moments.total() < count:
         with dashboard(home.root) as (page, server):
-            page.set_default_timeout(5000)
+            page.set_default_timeout(15_000)
             check_jobs()
             if not span:
                 start_afresh(page)

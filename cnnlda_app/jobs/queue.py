@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from cnnlda_app.errors import explain
+from cnnlda_app.errors import UserError, explain
 from cnnlda_app.jobs import worker
 from cnnlda_app.jobs.cluster import connect
 from cnnlda_app.jobs.records import Job, create_job, list_jobs, read_job, request_cancel, write_job
@@ -74,7 +74,10 @@ class JobQueue:
         """Call a quick task beside any running job, and wait for its answer."""
         self._is_wanted.set()
         client = self._client.result()
-        return client.submit(worker.answer, task, arguments, pure=False).result(timeout=120)
+        answer = client.submit(worker.answer, task, arguments, pure=False).result(timeout=600)
+        if isinstance(answer, UserError):
+            raise answer
+        return answer
 
     def cancel(self, job_id: str) -> None:
         """Drop a job that waits, or ask a running one to stop after its present step."""

@@ -6,7 +6,7 @@ import time
 from pkgutil import resolve_name
 from typing import Any
 
-from cnnlda_app.errors import CancelledError, explain
+from cnnlda_app.errors import CancelledError, UserError, explain
 from cnnlda_app.jobs.records import add_result, clear_results, is_cancelled, read_job, write_job
 from cnnlda_app.store.home import Home
 
@@ -40,8 +40,11 @@ def perform(home: Home, job_id: str) -> None:
 
 
 def answer(task: str, arguments: dict[str, Any]) -> Any:
-    """Call a task that is too quick to need a record."""
-    return resolve_name(task)(**arguments)
+    """Call a task that is too quick to need a record. A user's mistake is no cause for a log."""
+    try:
+        return resolve_name(task)(**arguments)
+    except UserError as error:
+        return error
 
 
 class _Reporter:

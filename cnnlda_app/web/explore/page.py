@@ -23,7 +23,7 @@ from cnnlda_app.web.explore.map import finders, map_panel
 from cnnlda_app.web.focus import evidence  # noqa: F401  (registers its callback)
 from cnnlda_app.web.focus.sheet import FOCUS_RUN, focus_sheet
 from cnnlda_app.web.job_panel import ENDED, job_panel
-from cnnlda_app.web.offers import present_spec
+from cnnlda_app.web.offers import dataset_names, present_spec
 from cnnlda_app.web.visitors import my_jobs, runs_mine_first
 from cnnlda_app.web.widgets import notice
 
@@ -49,6 +49,8 @@ def explore_page(view: View) -> Component:
     elif subject.runs:
         spec = present_spec(subject.runs[0].record)
         layers = [run.record.spec.layer for run in subject.runs if run.record.spec.layer]
+    if spec.dataset not in (names := dataset_names()):  # it has been deleted
+        spec, layers = RunSpec(dataset=names[0]), []
     return html.Div(
         [run_form(spec, layers), html.Div(results, id="results")], className="with-form"
     )
