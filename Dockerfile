@@ -8,13 +8,13 @@ WORKDIR /opt/cnnlda
 COPY pyproject.toml requirements.txt README.md LICENSE ./
 COPY assets assets
 COPY cnnlda_app cnnlda_app
-RUN pip install --no-cache-dir uv==UVV \
+RUN pip install --no-cache-dir uv==0.14.0 \
     && uv pip install --system --no-cache --compile-bytecode --constraint requirements.txt \
         ${TORCH_BACKEND:+"--torch-backend=$TORCH_BACKEND"} '.[umap]' \
     && useradd --create-home --uid 1000 cnnlda \
     && install -d -o cnnlda /data
 
-USER cnnlda
+USER 1000
 WORKDIR /data
 ENV CNNLDA_HOME=/data/home HF_HOME=/data/huggingface TORCH_HOME=/data/torch
 VOLUME /data

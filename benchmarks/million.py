@@ -7,7 +7,6 @@ time includes making them, twice over, and choosing the shrinkage by cross-valid
 from collections.abc import Callable
 
 import numpy as np
-import torch  # noqa: F401  (the fit would import it while it is timed)
 
 import benchmarks  # noqa: F401  (sets the mirror)
 from benchmarks.measure import measure
