@@ -6,12 +6,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from cnnlda_app.errors import unknown_name
+from cnnlda_app.errors import UserError
 from cnnlda_app.jobs.records import list_jobs
 from cnnlda_app.store import edits
 from cnnlda_app.store.datasets import list_datasets
 from cnnlda_app.store.feature_cache import FeatureCache
-from cnnlda_app.store.files import UNFINISHED, is_idle, remove_folder, remove_leftovers
+from cnnlda_app.store.files import UNFINISHED, finished, is_idle, remove_folder, remove_leftovers
 from cnnlda_app.store.home import Home
 from cnnlda_app.store.run_records import RunRecord
 from cnnlda_app.store.runs import list_runs
@@ -46,12 +46,23 @@ def disk_use(home: Home) -> list[Use]:
             "temporary",
             "Uploads, job records and unfinished writes",
             _size(root / "uploads", root / "jobs", *root.glob(f"*/{UNFINISHED}*")),
-            "Uploads that were never imported must be sent again. Those of the last hour stay.",
+            "Everyone loses their identifications and unimported uploads, but for the last hour's.",
         ),
     ]
+    unread = {folder.name for folder in finished(root / "runs", "*")}
     runs: dict[str, list[RunRecord]] = defaultdict(list)
     for run in list_runs(home):
         runs[run.dataset_id].append(run)
+        unread.discard(run.id)
+    uses += [
+        Use(
+            f"damaged-{key}",
+            f"Damaged run {key}",
+            _size(root / "runs" / key),
+            "It can be made again.",
+        )
+        for key in sorted(unread)
+    ]
     for key in {**datasets, **runs}:
         name = datasets.get(key) or f"{runs[key][0].spec.dataset} (deleted)"
         if key in datasets:
@@ -70,7 +81,8 @@ def find_use(home: Home, name: str) -> Use:
     """The one with this name."""
     uses = {use.name: use for use in disk_use(home)}
     if name not in uses:
-        raise unknown_name("use of space", name, uses)
+        listed = (f"{use.name} ({use.title})" for use in uses.values())
+        raise UserError(f"There is no “{name}” to clear. Choose from: {', '.join(listed)}.")
     return uses[name]
 
 
@@ -83,6 +95,8 @@ def clear(home: Home, use: Use) -> None:
         tidy_up(home, at_once=True)
     elif kind == "dataset":
         edits.delete(home, key)
+    elif kind == "damaged":
+        remove_folder(home.entry("runs", key))
     else:
         for run in list_runs(home):
             if run.dataset_id == key:
@@ -95,9 +109,10 @@ def tidy_up(home: Home, *, at_once: bool = False) -> None:
     awaited = {job.arguments.get("upload", "") for job in jobs if job.is_active}
     discard_old_uploads(home, _HOUR if at_once else _UPLOAD_DAYS * _DAY, keep=awaited)
     remove_leftovers(home.root, _HOUR if at_once else _DAY)
-    for job in jobs:
-        folder = home.entry("jobs", job.id)
-        if not job.is_active and is_idle(folder, _HOUR if at_once else _JOB_DAYS * _DAY):
+    # The small records of runs say whose those are.
+    kept = {job.id for job in jobs if job.is_active or (at_once and job.makes_runs)}
+    for folder in (path.parent for path in finished(home.root / "jobs", "*/job.json")):
+        if folder.name not in kept and is_idle(folder, _HOUR if at_once else _JOB_DAYS * _DAY):
             remove_folder(folder)
 
 

@@ -72,4 +72,4 @@ def test_the_doctor_lists_what_can_be_cleared(moths, capsys, tmp_path, monkeypat
     for name in ("cache", "runs-moths"):
         cnnlda(capsys, "clear", name, "--yes")
     assert examine()[1] == {"cache": 0, "temporary": 0, "dataset-moths": sizes["dataset-moths"]}
-    assert "Did you mean “cache”" in cnnlda(capsys, "clear", "caches")[0]
+    assert "dataset-moths (Dataset moths)" in cnnlda(capsys, "clear", "caches")[0]

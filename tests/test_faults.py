@@ -184,13 +184,24 @@ def test_tidying_spares_whatever_is_in_use(home, photos):
     write_job(home, read_job(home, waiting), arguments={"upload": "awaited"})
     write_job(home, read_job(home, ended), state="done")
     (home.root / "jobs" / emptied / "job.json").write_bytes(b"")  # as by a power cut
-    old = ["uploads/awaited", "uploads/old", "runs/.unfinished-old"]
-    for name in old:
-        write_images(home.root / name, ["a.png"])
+
+    def fill(*folders):
+        for folder in folders:
+            (home.root / folder).mkdir(parents=True)
+            (home.root / folder / "0123abcd").touch()
+
+    fill("uploads/awaited", "uploads/old", "runs/.unfinished-old")
+    write_images(home.root / "uploads" / "put-here-by-hand", ["a.png"])
     for path in home.root.rglob("*"):
         os.utime(path, (0, 0))
-    for name in ("uploads/new", "runs/.unfinished-new"):
-        write_images(home.root / name, ["a.png"])
+    fill("uploads/new", "runs/.unfinished-new")
     upkeep.tidy_up(home, at_once=True)
-    left = {path.name for path in home.root.glob("*/*")} - {emptied}
-    assert left == {waiting, "awaited", "new", ".unfinished-new"}
+    left = {path.name for path in home.root.glob("*/*")}
+    assert left == {waiting, "awaited", "put-here-by-hand", "new", ".unfinished-new"}
+
+
+def test_a_folder_that_is_in_other_use_is_not_taken_for_a_home(tmp_path):
+    write_images(tmp_path / "project", ["uploads/trip/a.png"])
+    with pytest.raises(UserError, match="is not a cnnlda home"):
+        Home.open(tmp_path / "project")
+    assert [path.name for path in (tmp_path / "project").iterdir()] == ["uploads"]

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import cnnlda_app
+from cnnlda_app import upkeep
 from cnnlda_app.cli import main
 from cnnlda_app.store.home import FORMAT, Home
 from cnnlda_app.store.runs import list_runs
@@ -60,7 +61,9 @@ def test_a_newer_home_is_refused_and_left_untouched(stored, command):
     assert contents() == before
 
 
-def test_a_damaged_record_is_named(stored):
+def test_a_damaged_run_is_named_spares_the_others_and_can_be_cleared(stored):
     (path := next(stored.root.glob("runs/*/run.json"))).write_text("{")
     with pytest.raises(cnnlda_app.UserError, match=f"{path} is damaged"):
-        list_runs(stored)
+        cnnlda_app.load_run(path.parent.name)
+    upkeep.clear(stored, upkeep.find_use(stored, f"damaged-{path.parent.name}"))
+    assert len(list_runs(stored)) == len(list(stored.root.glob("runs/*"))) == 2

@@ -55,7 +55,7 @@ def score_intervals(run: Run) -> list[Estimate]:
                 estimates.append(
                     Estimate(
                         name=f"Confusion of {relation}, {level}"
-                        + " (rough)" * (level == "centroids"),
+                        + " (rough)" * (level == "centroids" or not error),
                         value=value,
                         low=low,
                         high=high,

@@ -1,6 +1,7 @@
 """A size-bounded cache of features, by image content and by everything that shaped them."""
 
 import contextlib
+import errno
 import os
 import secrets
 import zipfile
@@ -83,8 +84,9 @@ class FeatureCache:
                 values = np.lib.format.read_array(member)
                 if not member.read():  # reaching the end checks the checksum
                     return values
-        except PermissionError:
-            raise
+        except OSError as error:
+            if error.errno not in (None, errno.ENOENT, errno.EINVAL):  # no fault of the shard
+                raise
         except Exception:  # evicted, or damaged, on which its readers fail in many ways
             pass
         shard.unlink(missing_ok=True)

@@ -13,6 +13,7 @@ from cnnlda_app.errors import UserError
 from cnnlda_app.store.files import read_record, write_record
 
 FORMAT = 1
+_FOLDERS = ("cache", "datasets", "jobs", "runs", "servers", "uploads")
 
 
 class _Marker(BaseModel):
@@ -32,6 +33,12 @@ class Home:
         home = cls(Path(chosen).expanduser().resolve())
         marker = home.root / "cnnlda.json"
         if not marker.exists():
+            taken = [name for name in _FOLDERS if (home.root / name).exists()]
+            if taken and not marker.exists():  # and no other process has made the home meanwhile
+                raise UserError(
+                    f"{home.root} is not a cnnlda home, but has a folder “{taken[0]}” that cnnlda "
+                    "would take for its own. Set CNNLDA_HOME to a new folder."
+                )
             home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_record(marker, _Marker(format=FORMAT))
         found = read_record(marker, _Marker).format

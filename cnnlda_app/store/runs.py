@@ -169,10 +169,10 @@ def load_run(home: Home, run_id: str) -> Run:
 
 
 def list_runs(home: Home) -> list[RunRecord]:
-    """The record of every stored run, newest first."""
+    """The record of every stored run, newest first. `upkeep` reports any that is damaged."""
     records = []
     for path in finished(home.root / "runs", f"*/{_RECORD}"):
-        with contextlib.suppress(FileNotFoundError):  # deleted meanwhile
+        with contextlib.suppress(FileNotFoundError, UserError):
             records.append(_read_record(path, path.stat().st_mtime_ns))
     return sorted(records, key=lambda record: record.created, reverse=True)
 

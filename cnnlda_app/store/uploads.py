@@ -14,7 +14,7 @@ from cnnlda_app.errors import UserError
 from cnnlda_app.store.files import append_line, finished, is_idle, read_lines, remove_folder
 from cnnlda_app.store.home import Home
 
-_MANIFEST = "manifest.jsonl"
+_MANIFEST, _KEY = "manifest.jsonl", "[0-9a-f-]{8,40}"
 _appending = threading.Lock()
 
 
@@ -37,7 +37,7 @@ class Upload:
 
     def receive(self, key: str, name: str, size: int, offset: int, piece: IO[bytes]) -> None:
         """Write the next piece of a file. Sending a piece again does no harm."""
-        if not re.fullmatch("[0-9a-f-]{8,40}", key):
+        if not re.fullmatch(_KEY, key):
             raise UserError("That is not the key of a file.")
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / key
@@ -93,5 +93,6 @@ def offered_paths() -> list[Path]:
 def discard_old_uploads(home: Home, seconds: float, keep: Container[str]) -> None:
     """Delete uploads that were never imported, once nothing has arrived for so long."""
     for folder in finished(home.root / "uploads", "*"):
-        if folder.name not in keep and is_idle(folder, seconds):
+        is_ours = all(re.fullmatch(f"{_KEY}|{_MANIFEST}", each.name) for each in folder.glob("*"))
+        if is_ours and folder.is_dir() and folder.name not in keep and is_idle(folder, seconds):
             Upload(folder).discard()

@@ -52,7 +52,8 @@ class Gate:
         request = flask.request
         if not self._is_ours(urlsplit(f"//{request.host}").hostname or ""):
             return _refuse("This server does not answer to that name. Start it with --url.")
-        if request.origin not in (None, self._site.origin, f"http://{request.host}"):
+        direct = None if self._site.is_secure(request.host) else f"http://{request.host}"
+        if request.origin not in (None, self._site.origin, direct):
             return _refuse("Requests from other sites are refused. Behind a proxy, use --url.")
         if request.path == "/health":
             return Response("ok")
@@ -62,7 +63,9 @@ class Gate:
             rest = urlencode([item for item in request.args.items() if item[0] != "token"])
             path = self._site.prefix + quote(request.path.lstrip("/"))
             response = flask.redirect(path + f"?{rest}" * bool(rest))
-            response.set_cookie(self._cookie, self._proof, **self._site.cookie_options)
+            response.set_cookie(
+                self._cookie, self._proof, **self._site.cookie_options(request.host)
+            )
             return response
         has_proof = _same(request.cookies.get(self._cookie, ""), self._proof)
         return None if has_proof else _refuse(_NEEDS_TOKEN)

@@ -39,8 +39,15 @@ class Site:
         scheme, place = urlsplit(self.address)[:2]
         return f"{scheme}://{place.lower().removesuffix(':443' if scheme == 'https' else ':80')}"
 
-    @property
-    def cookie_options(self) -> dict[str, Any]:
+    def is_secure(self, host: str) -> bool:
+        """Whether a request with this Host header came by HTTPS, through the proxy."""
+        return self.origin == f"https://{host.lower()}"
+
+    def cookie_options(self, host: str) -> dict[str, Any]:
         """Keep a cookie from scripts, other paths and, where there is HTTPS, plain HTTP."""
-        is_secure = self.address.startswith("https:")
-        return {"path": self.prefix, "secure": is_secure, "httponly": True, "samesite": "Lax"}
+        return {
+            "path": self.prefix,
+            "secure": self.is_secure(host),
+            "httponly": True,
+            "samesite": "Lax",
+        }

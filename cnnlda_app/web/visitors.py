@@ -21,7 +21,9 @@ def recognise(server: flask.Flask, site: Site) -> None:
     def mark(response: flask.Response) -> flask.Response:
         if response.mimetype == "text/html" and not services.visitor():
             name, life = secrets.token_hex(8), timedelta(days=365)
-            response.set_cookie(services.VISITOR_COOKIE, name, life, **site.cookie_options)
+            response.set_cookie(
+                services.VISITOR_COOKIE, name, life, **site.cookie_options(flask.request.host)
+            )
         return response
 
 
@@ -39,8 +41,7 @@ def runs_mine_first() -> list[RunRecord]:
     """Newest first, but for those that only other browsers asked for, which come last."""
     home = services.home()
     asked: dict[bool, set[str]] = {True: set(), False: set()}
-    for job in list_jobs(home)[-_RECENT_JOBS:]:
-        if job.makes_runs:
-            asked[is_mine(job)] |= {r for r in read_results(home, job.id) if isinstance(r, str)}
+    for job in [job for job in list_jobs(home) if job.makes_runs][-_RECENT_JOBS:]:
+        asked[is_mine(job)] |= {r for r in read_results(home, job.id) if isinstance(r, str)}
     theirs = asked[False] - asked[True]
     return sorted(list_runs(home), key=lambda run: run.id in theirs)

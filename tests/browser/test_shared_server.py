@@ -8,12 +8,15 @@ import ssl
 import subprocess
 from pathlib import Path
 
+import flask
 import psutil
 import pytest
 import requests
 from playwright.sync_api import expect
 
 import cnnlda_app
+from cnnlda_app.web.access import Gate
+from cnnlda_app.web.site import Site
 from tests.browser.conftest import TOKEN, choose, pick, plotted, press, serving
 from tests.browser.test_jobs import start, workers
 from tests.support import moth_collection, store, write_images
@@ -113,6 +116,23 @@ def test_every_route_but_the_health_check_needs_the_token(server, method):
             assert status(path, params={"token": TOKEN}, headers=foreign) == 403
 
 
+def test_a_server_on_every_interface_behind_https():
+    app, site = flask.Flask("lab"), Site.at("0.0.0.0", 8050, "https://Lab.example.org/cnnlda")
+    Gate(site, TOKEN).guard(app)
+
+    def answer(host, **headers):
+        return app.test_client().get(f"/?token={TOKEN}", headers={"Host": host, **headers})
+
+    through_proxy = answer("lab.example.org", Origin="https://lab.example.org")
+    assert through_proxy.location == "/cnnlda/"
+    assert "Secure" in through_proxy.headers["Set-Cookie"]
+    assert (
+        "Secure" not in answer("10.1.2.3:8050", Origin="http://10.1.2.3:8050").headers["Set-Cookie"]
+    )
+    assert answer("lab.example.org", Origin="http://lab.example.org").status_code == 403
+    assert answer("example.org").status_code == 403
+
+
 def test_the_workers_ports_are_on_loopback_and_admit_no_stranger(page, server):
     page.goto("/")
     expect(page.locator("#device")).not_to_have_text("Starting worker")
@@ -129,6 +149,8 @@ def test_the_workers_ports_are_on_loopback_and_admit_no_stranger(page, server):
     stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
     for place in places:
         # Dask greets whoever it admits, and its status pages would answer with 200.
+        with contextlib.suppress(OSError), socket.create_connection(place, 0.3) as plain:
+            assert not plain.recv(100)
         with (
             contextlib.suppress(OSError),
             stranger.wrap_socket(socket.create_connection(place, 1)) as tls,
