@@ -74,7 +74,12 @@ class JobQueue:
         """Call a quick task beside any running job, and wait for its answer."""
         self._is_wanted.set()
         client = self._client.result()
-        answer = client.submit(worker.answer, task, arguments, pure=False).result(timeout=600)
+        from distributed import KilledWorker
+
+        try:
+            answer = client.submit(worker.answer, task, arguments, pure=False).result(timeout=600)
+        except KilledWorker:
+            raise UserError(_WORKER_DIED) from None
         if isinstance(answer, UserError):
             raise answer
         return answer
