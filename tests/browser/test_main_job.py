@@ -31,7 +31,7 @@ def test_a_first_start_opens_a_browser_and_fills_the_page(page, tmp_path):
 
 @needs_shared
 def test_three_layers_of_the_butterflies_survive_a_reload(page):
-    page.goto("/explore")
+    page.goto("/explore?dataset=digits-20")
     choose(page, "Dataset", "heliconius")
     choose(page, "Network", "DenseNet-121")
     choose(page, "Layers", "transition1 128 × 8 × 16", "denseblock2", "transition2")

@@ -172,6 +172,7 @@ def test_two_people_keep_their_own_jobs_and_selections(page, browser, server):
 
     for each in (page, other):
         each.get_by_role("link", name="Explore").click()
+    other.wait_for_url("**/explore?*runs=*")
     expect(other.get_by_role("heading", name="digits-20, Raw pixels")).to_be_visible()
     press(page, "Cancel")
     expect(page.locator("#job-outcome")).to_contain_text("Cancelled")

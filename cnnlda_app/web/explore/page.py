@@ -68,7 +68,8 @@ def _subject(view: View) -> _Subject:
         made = read_results(home, job.id) if job else []
         if job and not job.is_active and not all(has_run(home, each) for each in made):
             job = None
-        if newest and not (job and (job.is_active or newest[0].id in made)):
+        is_newer = newest and job and newest[0].created.timestamp() > job.created
+        if newest and (not job or (is_newer and not job.is_active and newest[0].id not in made)):
             job, run_ids = None, [newest[0].id]
     if job:
         run_ids = [] if job.is_active else read_results(home, job.id)
