@@ -49,13 +49,12 @@ def our_layer() -> Work:
 
 
 def plain_layers(layers: list[tuple[str, str]]) -> Work:
-    """One decoding, and then the network and scikit-learn once for each layer."""
+    """Decoding, the network and scikit-learn, once for each layer."""
 
     def work() -> None:
-        files, table = plain.butterflies()
-        images = plain.decode(files)
         for model, layer in layers:
-            plain.score(plain.extract(images, model, layer), table)
+            files, table = plain.butterflies()
+            plain.score(plain.extract(plain.decode(files), model, layer), table)
 
     return work
 

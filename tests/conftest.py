@@ -1,9 +1,12 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from cnnlda_app.store.home import Home
 from tests.support import SHARED, moth_collection, store
 
+os.environ.setdefault("NUMBA_OPT", "0")  # UMAP then compiles sooner
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -9,7 +9,7 @@ from tests.support import needs_shared
 
 @needs_shared
 def test_lda_kfda_and_umap_of_the_butterflies_share_a_scatter_matrix(page, home):
-    options = {"layer": "features.transition1", "pooling": "2x4"}
+    options = {"layer": "features.transition1", "only": ["View=dorsal", "split=test"]}
     runs = [cnnlda_app.run("heliconius", method=method, **options) for method in ("lda", "umap")]
     page.goto(f"/explore?runs={runs[0].id}")
     choose(page, "Method", "Kernel Fisher analysis")
