@@ -10,7 +10,7 @@ from dash.development.base_component import Component
 from cnnlda_app.data.spreadsheet import as_csv
 from cnnlda_app.errors import UserError
 from cnnlda_app.figures.embedding_map import embedding_map, with_new_points
-from cnnlda_app.jobs.records import Job, list_jobs, read_job, read_results
+from cnnlda_app.jobs.records import Job, read_job, read_results
 from cnnlda_app.store.identifications import Identification, as_table
 from cnnlda_app.store.runs import Run, load_run
 from cnnlda_app.text import count
@@ -171,7 +171,10 @@ def _identify(
         return no_update
     arguments = {"run_id": run_id, "upload": upload_id if received else None}
     if not (received or clicks):  # another run was chosen: place the same images in it
-        earlier = next((job.arguments for job in list_jobs(services.home()) if job.id == shown), {})
+        try:
+            earlier = read_job(services.home(), shown or "").arguments
+        except UserError:  # none is shown, or it is no longer on record
+            return no_update
         if earlier.get("run_id", run_id) == run_id:
             return no_update
         if not earlier.get("upload"):
