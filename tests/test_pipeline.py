@@ -115,8 +115,11 @@ def test_layers_share_one_pass_and_features_are_never_computed_twice(home, moths
 
 
 def test_a_cancelled_run_keeps_its_features(moths, extracted):
+    finished = []
+
     def cancel(stage, done=0, total=0):
         if done:
+            finished.append(done)
             raise CancelledError
 
     with pytest.raises(CancelledError):
@@ -124,7 +127,7 @@ def test_a_cancelled_run_keeps_its_features(moths, extracted):
     assert 0 < sum(extracted) < 96
     extracted.clear()
     run(input_size="100x100")
-    assert 0 < sum(extracted) < 96
+    assert sum(extracted) == 96 - finished[0]
 
 
 def test_the_cache_keeps_to_its_size(home, moths, monkeypatch):

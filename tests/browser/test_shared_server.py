@@ -105,6 +105,8 @@ def test_every_route_but_the_health_check_needs_the_token(server, method):
         return requests.request(method, server.address + path, **options).status_code
 
     assert status("/health") == 200
+    for path in ("/", "/_dash-layout", "/assets/style.css", "/photo/digits-20/0"):
+        assert status(path, params={"token": TOKEN}) == 200
     for path in ROUTES:
         assert status(path) == status(path, params={"token": "wröng"}) == 403
         assert status(path, params={"token": TOKEN}, allow_redirects=False) == 302
