@@ -109,7 +109,7 @@ def replay(
 
 
 def main(home: Home, pause: float) -> None:
-    """The sweep is of both networks, from a cold cache, and one browser follows its progress."""
+    """The sweep is of both networks, and one browser follows its progress."""
     runs = cnnlda_app.run_layers("heliconius", LAYERS, progress=False)
     with dashboard(home.root) as (page, _):
         base, ids = page.url.partition("/datasets")[0], ",".join(run.id for run in runs)
