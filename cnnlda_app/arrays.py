@@ -74,11 +74,3 @@ def leading_eigenvectors(
     floor = float(values[-1]) * (tolerance or 100 * float(xp.finfo(matrix.dtype).eps))
     count = max(1, min(most, int((values > floor).sum())))
     return xp.clip(xp.flip(values[-count:]), min=1e-30), xp.flip(vectors[:, -count:], axis=1)
-
-
-def principal_axes(centred: Array, most: int) -> Array:
-    """(p, at most `most`) from the smaller Gram matrix of centred rows (n, p)."""
-    if centred.shape[0] > centred.shape[1]:
-        return leading_eigenvectors(centred.T @ centred, most)[1]
-    values, vectors = leading_eigenvectors(centred @ centred.T, most)
-    return centred.T @ (vectors / values**0.5)

@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_info
 
 import cnnlda_app
 from cnnlda_app import rows
+from cnnlda_app.parallel import side_by_side, streamed
 from cnnlda_app.pipeline import notes, plan, scoring
-from cnnlda_app.pipeline.parallel import side_by_side, streamed
 from cnnlda_app.store.runs import list_runs
 
 

@@ -123,5 +123,6 @@ def _as_maps(output: torch.Tensor, layer: Layer) -> torch.Tensor:
 
 def as_float32(features: np.ndarray) -> np.ndarray:
     """Widen what an `Extractor` gave."""
-    values = torch.from_numpy(features)
-    return (values.view(torch.bfloat16) if features.dtype == np.int16 else values).float().numpy()
+    if features.dtype == np.int16:  # bfloat16 is the upper half of a float32
+        return np.left_shift(features.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
+    return features.astype(np.float32, copy=False)

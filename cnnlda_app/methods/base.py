@@ -48,7 +48,7 @@ class Embedding(
         spread_: The within-class SD by which distances are divided to classify.
         trials_: What cross-validation compared, of which `chosen_` was taken.
         validation_: Out-of-fold coordinates, where the method has them.
-        embedding_: The training rows' coordinates, where they differ from their transform.
+        embedding_: The training rows' coordinates, where fitting gives them.
         temperature_: The factor on log posteriors that calibrates them, if it is known.
         remark_: What a reader of the result should know of how it was fitted.
     """
@@ -118,7 +118,7 @@ class Embedding(
     def _adopt(self, last_step: "Embedding") -> None:
         """Take on the result of another embedding, fitted to features that this one made."""
         self.centroids_, self.validation_ = last_step.centroids_, last_step.validation_
-        self.temperature_ = last_step.temperature_
+        self.temperature_, self.spread_ = last_step.temperature_, last_step.spread_
 
     def _coordinates(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)

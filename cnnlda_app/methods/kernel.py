@@ -12,24 +12,18 @@ from typing import Literal
 import numpy as np
 from array_api_compat import array_namespace
 from scipy.linalg import get_lapack_funcs
-from scipy.spatial.distance import pdist
-from sklearn.base import clone
 
-from cnnlda_app.arrays import (
-    Array,
-    leading_eigenvectors,
-    on_device,
-    on_host,
-    principal_axes,
-    working_precision,
-)
+from cnnlda_app.arrays import Array, on_device, on_host, working_precision
 from cnnlda_app.methods.base import Embedding, State, Trial, in_blocks
 from cnnlda_app.methods.lda import ShrinkageLDA
-from cnnlda_app.methods.search import grid_search
+from cnnlda_app.methods.projections import PrincipalProjection, SupervisedProjection
+from cnnlda_app.methods.search import GridSearch
 
 LANDMARKS = 3000
 _DELTAS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)  # over the median squared distance
 _DIMENSIONS = (2, 4, 8, 16, 32, 64, 128)
+_NARROWEST = 2  # δ times the spacing, past which the kernel leaves nearly every row on its own
+_MOST_IN_DOUBLE, _BLOCK_ROWS, _BLOCK_COLUMNS = 1000, 2048, 384
 
 
 class KernelMethod(Embedding):
@@ -58,116 +52,94 @@ class KernelMethod(Embedding):
         """Kernel values against the landmarks, then a linear map."""
 
         def project(block: np.ndarray) -> np.ndarray:
-            values = _kernel(block - state["centre"], state["landmarks"], float(state["delta"]))
-            return values @ state["weights"] - state["offset"]
+            squares = _squares(block - state["centre"], state["landmarks"])
+            return _kernel(squares, float(state["delta"])) @ state["weights"] - state["offset"]
 
         return lambda features: in_blocks(project, features, len(state["landmarks"]))
 
     @abstractmethod
-    def _reduce(
-        self, mapped: Array, labels: np.ndarray, groups: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Set the centroids, and return the mean (r,) and the axes (r, d) of Φ (n, r)."""
+    def _linear_step(self, dimensions: int | None, device: str) -> Embedding:
+        """The method to fit to Φ."""
 
     def _fit(self, features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> None:
+        if len(features) <= _MOST_IN_DOUBLE:
+            features = features.astype(float, copy=False)
+        features = working_precision(features)
         self._search(features, labels, groups)
-        rng = np.random.default_rng(self.random_state)
-        if len(features) > self.landmarks:
+        delta = self.chosen_.delta or 1
+        centre = features.mean(axis=0, dtype=float).astype(features.dtype)
+        landmarks = features[self._draw_landmarks(len(features))] - centre
+        anchors = on_device(landmarks, self.device)
+        among_anchors = on_host(_kernel(_squares(anchors, anchors), delta))
+        kept, whitening = _inverse_root(among_anchors)
+        if len(landmarks) == len(features):
+            mapped = _whitened(among_anchors[kept].T, whitening)
+        else:
             self.remark_ = (
                 f"The kernel is Nyström's approximation, from {self.landmarks:,} of the "
                 f"{len(features):,} training images."
             )
-        features = (
-            features.astype(float, copy=False)
-            if len(features) <= 1000
-            else working_precision(features)
-        )
-        centre = features.mean(axis=0, dtype=float).astype(features.dtype)
-        delta = self.chosen_.delta or 1
-        landmarks = features[np.sort(rng.permutation(len(features))[: self.landmarks])] - centre
-        anchors = on_device(landmarks, self.device)
-        among_anchors = on_host(_kernel(anchors, anchors, delta))
-        kept, whitening = _inverse_root(among_anchors, _tolerance(features))
-        landmarks = landmarks[kept]
-        anchors, upper = (on_device(each, self.device) for each in (landmarks, whitening))
+            anchors, upper = (on_device(each, self.device) for each in (landmarks[kept], whitening))
+            mapped = np.empty((len(features), len(kept)), features.dtype)
+            for start in range(0, len(features), _BLOCK_ROWS):
+                rows = slice(start, start + _BLOCK_ROWS)
+                squares = _squares(on_device(features[rows] - centre, self.device), anchors)
+                mapped[rows] = on_host(_whitened(_kernel(squares, delta), upper))
 
-        mapped = array_namespace(anchors).empty(
-            (len(features), len(kept)), dtype=anchors.dtype, device=anchors.device
-        )
-        for start in range(0, len(features), 2048):
-            block = on_device(features[start : start + 2048] - centre, self.device)
-            values, out = _kernel(block, anchors, delta), mapped[start : start + 2048]
-            for left in range(0, len(kept), 384):  # by columns, to skip the triangle's zeros
-                right = left + 384
-                out[:, left:right] = values[:, :right] @ upper[:right, left:right]
-        mean, axes = self._reduce(mapped, labels, groups)
+        step = self._linear_step(self.chosen_.dimensions, self.device).fit(mapped, labels, groups)
+        self._adopt(step)
+        self.embedding_ = step.transform(mapped) if step.embedding_ is None else step.embedding_
         self.state_ = {
             "centre": centre,
-            "landmarks": landmarks,
+            "landmarks": landmarks[kept],
             "delta": np.array(delta),
-            "weights": whitening.astype(float) @ axes,
-            "offset": mean @ axes,
+            "weights": whitening.astype(float) @ step.state_["scalings"],
+            "offset": step.state_["mean"] @ step.state_["scalings"],
         }
 
     def _dimensions(self) -> tuple[int | None, ...]:
         return _DIMENSIONS if self.n_components == "auto" else (self.n_components,)
 
+    def _draw_landmarks(self, rows: int) -> np.ndarray:
+        return np.sort(np.random.default_rng(self.random_state).permutation(rows)[: self.landmarks])
+
     def _search(self, features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> None:
         deltas = [self.delta] if self.delta != "auto" else _deltas(features)
         dimensions = self._dimensions()
         self.chosen_ = Trial(delta=deltas[min(2, len(deltas) - 1)], dimensions=dimensions[-1])
-        if len(deltas) * len(dimensions) > 1:
-            widest = {"n_components": dimensions[-1]} if dimensions[-1] else {}
-            self.trials_ = grid_search(
-                lambda delta: clone(self).set_params(delta=delta, **widest),
-                deltas,
-                dimensions,
-                features,
-                labels,
-                groups,
-                self.random_state,
-            )
-            self.chosen_ = next(iter(self.trials_), self.chosen_)
+        if len(deltas) * len(dimensions) == 1:
+            return
+        search = GridSearch(labels, groups, self.random_state)
+        squares = _squares_among(features[search.rows])  # which every δ and fold share
+        largest = _NARROWEST / max(_spacing(squares, search.groups), 1e-300)
+        deltas = [deltas[0], *(delta for delta in deltas[1:] if delta <= largest)]
+
+        def place(delta: float, left_out: np.ndarray) -> tuple[Embedding, np.ndarray]:
+            rest = np.flatnonzero(~left_out)
+            landmarks = rest[self._draw_landmarks(len(rest))]
+            values = _kernel(squares[landmarks], delta)
+            kept, whitening = _inverse_root(values[:, landmarks])
+            mapped = _whitened(values[kept].T, whitening)
+            step = self._linear_step(dimensions[-1], "cpu")
+            step.fit(mapped[rest], search.labels[rest], search.groups[rest])
+            return step, step.transform(mapped[left_out])
+
+        self.trials_ = search.trials(place, deltas, dimensions)
+        self.chosen_ = next(iter(self.trials_), self.chosen_)
 
 
-class _KernelProjection(KernelMethod):
-    """Finds orthonormal axes among the mapped features."""
-
-    @abstractmethod
-    def _axes(self, centred: Array, mean: Array, labels: np.ndarray, count: int) -> Array: ...
-
-    def _reduce(
-        self, mapped: Array, labels: np.ndarray, groups: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        mean = array_namespace(mapped).mean(mapped, axis=0)
-        mapped -= mean
-        axes = self._axes(mapped, mean, labels, self.chosen_.dimensions or 1)
-        self.embedding_ = on_host(mapped @ axes).astype(float)
-        self._centre_on(self.embedding_, labels)
-        return on_host(mean).astype(float), on_host(axes).astype(float)
-
-
-class KPCA(_KernelProjection):
+class KPCA(KernelMethod):
     """Kernel PCA. The labels only choose its parameters."""
 
-    def _axes(self, centred: Array, mean: Array, labels: np.ndarray, count: int) -> Array:
-        return principal_axes(centred, count)
+    def _linear_step(self, dimensions: int | None, device: str) -> Embedding:
+        return PrincipalProjection(dimensions or 1, device=device)
 
 
-class SKPCA(_KernelProjection):
+class SKPCA(KernelMethod):
     """Maximises tr(βᵀKHLHKβ) for βᵀKβ = I, with the link L_ij = 1(y_i = y_j) k(x_i, x_j)."""
 
-    def _axes(self, centred: Array, mean: Array, labels: np.ndarray, count: int) -> Array:
-        xp = array_namespace(centred)
-        dependence = xp.zeros((len(mean), len(mean)), dtype=mean.dtype, device=mean.device)
-        for label in range(labels.max() + 1):
-            own = centred[xp.asarray(labels == label, device=mean.device)]
-            if len(own) < len(mean):
-                dependence += own.T @ ((own + mean) @ (own + mean).T @ own)
-            else:
-                half = own.T @ (own + mean)
-                dependence += half @ half.T
-        return leading_eigenvectors(dependence, count)[1]
+    def _linear_step(self, dimensions: int | None, device: str) -> Embedding:
+        return SupervisedProjection(dimensions or 1, device=device)
 
 
 class KFDA(KernelMethod):
@@ -191,37 +163,60 @@ class KFDA(KernelMethod):
     def _dimensions(self) -> tuple[int | None, ...]:
         return (None,)
 
-    def _reduce(
-        self, mapped: Array, labels: np.ndarray, groups: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        model = ShrinkageLDA(self.shrinkage, device=self.device, random_state=self.random_state)
-        self._adopt(model.fit(on_host(mapped), labels, groups))
+    def _linear_step(self, dimensions: int | None, device: str) -> Embedding:
+        return ShrinkageLDA(self.shrinkage, device=device, random_state=self.random_state)
+
+    def _adopt(self, last_step: Embedding) -> None:
+        super()._adopt(last_step)
         self.trials_ = [replace(trial, log_loss=None) for trial in self.trials_]
-        self.chosen_ = replace(model.chosen_, delta=self.chosen_.delta)
-        return model.mean_, model.scalings_
+        self.chosen_ = replace(last_step.chosen_, delta=self.chosen_.delta)
 
 
-def _kernel(rows: Array, landmarks: Array, delta: float) -> Array:
-    exponent = rows @ (2 * delta * landmarks).T
-    exponent -= delta * (rows * rows).sum(1)[:, None]
-    exponent -= delta * (landmarks * landmarks).sum(1)
-    xp = array_namespace(exponent)
-    exponent[exponent < -30] = -30  # products of smaller values would be subnormal, and slow
-    return xp.exp(exponent, out=exponent)
+def _squares(rows: Array, landmarks: Array) -> Array:
+    """(n, m) squared distances, between rows that were centred to keep their precision."""
+    xp = array_namespace(rows)
+    squares = rows @ landmarks.T
+    squares *= -2
+    squares += xp.vecdot(rows, rows)[:, None]
+    squares += xp.vecdot(landmarks, landmarks)
+    return squares
 
 
-def _inverse_root(kernel: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+def _squares_among(features: np.ndarray) -> np.ndarray:
+    centred = features - features.mean(axis=0, dtype=float).astype(features.dtype)
+    return _squares(centred, centred)
+
+
+def _kernel(squares: Array, delta: float) -> Array:
+    """In place. Products of values under exp(-30) would be subnormal, and slow."""
+    squares *= -delta
+    squares[squares < -30] = -30
+    return array_namespace(squares).exp(squares, out=squares)
+
+
+def _inverse_root(kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The landmarks that add something to the others, and U⁻¹ for them, by pivoted Cholesky."""
     factorise, invert = get_lapack_funcs(("pstrf", "trtri"), (kernel,))
-    upper, order, rank, _ = factorise(kernel, tol=tolerance)
+    upper, order, rank, _ = factorise(kernel.T, tol=1e-4 if kernel.dtype == np.float32 else 1e-9)
     return order[:rank] - 1, np.triu(invert(upper[:rank, :rank])[0])
 
 
+def _whitened(values: Array, upper: Array) -> Array:
+    """Their product, by columns so as to skip the triangle's zeros."""
+    ends = range(_BLOCK_COLUMNS, len(upper) + _BLOCK_COLUMNS, _BLOCK_COLUMNS)
+    parts = [values[:, :end] @ upper[:end, end - _BLOCK_COLUMNS : end] for end in ends]
+    return array_namespace(values).concat(parts, axis=1)
+
+
 def _deltas(features: np.ndarray) -> list[float]:
-    squares = pdist(features[:: 1 + len(features) // 300], "sqeuclidean")
-    typical = np.median(squares[squares > 0]) if squares.any() else 1
+    squares = _squares_among(features[:: 1 + len(features) // 300].astype(float))
+    apart = squares[squares > 1e-12 * squares.max()]  # and not only by rounding
+    typical = np.median(apart) if len(apart) else 1
     return [float(f"{factor / typical:.3g}") for factor in _DELTAS]
 
 
-def _tolerance(features: np.ndarray) -> float:
-    return 1e-4 if features.dtype == np.float32 else 1e-9
+def _spacing(squares: np.ndarray, groups: np.ndarray) -> float:
+    """The lower quartile of the squared distances from each row to the nearest other group."""
+    return float(
+        np.quantile(np.where(groups[:, None] == groups, squares.max(), squares).min(1), 0.25)
+    )

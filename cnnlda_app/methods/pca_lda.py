@@ -5,16 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from cnnlda_app.arrays import (
-    leading_eigenvectors,
-    on_device,
-    on_host,
-    principal_axes,
-    working_precision,
-)
+from cnnlda_app.arrays import working_precision
 from cnnlda_app.methods.base import Embedding
 from cnnlda_app.methods.lda import ShrinkageLDA
-from cnnlda_app.rows import Rows, centred_blocks, column_means, mapped
+from cnnlda_app.methods.projections import principal_axes
+from cnnlda_app.rows import column_means, mapped
 
 _COMPONENTS = (4, 8, 16, 32, 64, 128, 256, 512)
 _SLIGHT_SHRINKAGE = 1e-4  # next to none, but enough for the closed-form folds
@@ -44,7 +39,7 @@ class PCALDA(Embedding):
             if self.n_components == "auto"
             else self.n_components
         )
-        components = _components(features, mean, most, self.device)
+        components = principal_axes(features, mean, most, self.device)
         centre, found = mean.astype(features.dtype), components.shape[1]
         scores = mapped(features, lambda block: (block - centre) @ components, found)
         counts = (
@@ -69,13 +64,3 @@ class PCALDA(Embedding):
         model = models[count] if self.calibrate else fit(count, 0)
         self._adopt(model)
         self.state_ = {"mean": mean, "scalings": components[:, :count] @ model.scalings_}
-
-
-def _components(features: Rows, mean: np.ndarray, most: int, device: str) -> np.ndarray:
-    """(p, at most `most`), from sums over blocks where there are more rows than features."""
-    if len(features) <= features.shape[1]:
-        return on_host(
-            principal_axes(on_device(features[:] - mean.astype(features.dtype), device), most)
-        )
-    scatter = sum(block.T @ block for _, block in centred_blocks(features, mean, device))
-    return on_host(leading_eigenvectors(scatter, most)[1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -9,56 +10,64 @@ from cnnlda_app.centroids import log_scores
 from cnnlda_app.data.splits import draw_folds, draw_test
 from cnnlda_app.methods.base import Embedding, Trial, classifying_spread
 from cnnlda_app.methods.calibration import calibrate
+from cnnlda_app.parallel import side_by_side
 
 MOST_ROWS = 1000
 
+# Given δ and the rows to leave out: a model of the others, and where it puts those rows.
+Place = Callable[[float, np.ndarray], tuple[Embedding, np.ndarray]]
 
-def grid_search(
-    make: Callable[[float | None], Embedding],
-    deltas: Sequence[float | None],
-    dimensions: Sequence[int | None],
-    features: np.ndarray,
-    labels: np.ndarray,
-    groups: np.ndarray,
-    seed: int,
-) -> list[Trial]:
-    """Score each δ with each number of leading axes. The best comes first, with its log loss."""
-    if len(labels) > MOST_ROWS:
-        rows = draw_test(labels, groups, fraction=MOST_ROWS / len(labels), seed=seed)
-        features = features[rows]
-        groups = groups[rows]
-        labels = np.unique(labels[rows], return_inverse=True)[1]
-    folds = draw_folds(labels, groups, count=2, seed=seed) if labels.any() else labels - 1
-    parts = [folds == fold for fold in np.unique(folds[folds >= 0])]
-    if not parts:
-        return []
-    truth = np.concatenate([labels[part] for part in parts])
 
-    trials = []
-    for delta in deltas:
-        models = [make(delta).fit(features[~part], labels[~part], groups[~part]) for part in parts]
-        placed = [m.transform(features[part]) for m, part in zip(models, parts, strict=True)]
-        for count in dimensions:
-            scores = np.concatenate(
-                [
-                    _scores(m, labels[~part], new, count)
-                    for m, part, new in zip(models, parts, placed, strict=True)
-                ]
-            )
-            accuracy = float(np.mean(scores.argmax(axis=1) == truth))
-            error = float(np.sqrt(accuracy * (1 - accuracy) / len(set(groups))))
-            loss = calibrate(scores, truth)[1]
-            trials.append(
-                Trial(
-                    delta=delta,
-                    dimensions=count,
-                    accuracy=accuracy,
-                    standard_error=error,
-                    log_loss=loss,
-                )
-            )
-    best, *others = sorted(trials, key=lambda trial: trial.log_loss or 0)
-    return [best, *(replace(trial, log_loss=None) for trial in others)]
+class GridSearch:
+    """`rows` are those that it uses. `labels`, `groups` and the folds, `parts`, are theirs."""
+
+    def __init__(self, labels: np.ndarray, groups: np.ndarray, seed: int) -> None:
+        self.rows = np.arange(len(labels))
+        if len(labels) > MOST_ROWS:
+            fraction = MOST_ROWS / len(labels)
+            self.rows = self.rows[draw_test(labels, groups, fraction=fraction, seed=seed)]
+        self.labels = np.unique(labels[self.rows], return_inverse=True)[1]
+        self.groups = groups[self.rows]
+        self.parts: list[np.ndarray] = []
+        if self.labels.any():
+            folds = draw_folds(self.labels, self.groups, count=2, seed=seed)
+            self.parts = [folds == fold for fold in np.unique(folds[folds >= 0])]
+
+    def trials(
+        self, place: Place, deltas: Sequence[float], dimensions: Sequence[int | None]
+    ) -> list[Trial]:
+        """Each δ with each number of leading axes. The best comes first, with its log loss."""
+        if not self.parts:
+            return []
+        fits = list(product(deltas, self.parts))
+        bytes_each = 64 * len(self.rows) ** 2
+        done = iter(list(side_by_side(lambda fit: place(*fit), fits, bytes_each=bytes_each)))
+        placed = {delta: [next(done) for _ in self.parts] for delta in deltas}
+
+        def try_setting(setting: tuple[float, int | None]) -> Trial:
+            delta, count = setting
+            return replace(self.trial(placed[delta], count), delta=delta)
+
+        found = side_by_side(try_setting, list(product(deltas, dimensions)), bytes_each=bytes_each)
+        best, *others = sorted(found, key=lambda trial: trial.log_loss or 0)
+        return [best, *(replace(trial, log_loss=None) for trial in others)]
+
+    def trial(self, placed: Sequence[tuple[Embedding, np.ndarray]], count: int | None) -> Trial:
+        """Of each fold's model and left-out coordinates, on their leading axes."""
+        truth = np.concatenate([self.labels[part] for part in self.parts])
+        scores = np.concatenate(
+            [
+                _scores(model, self.labels[~part], new, count)
+                for part, (model, new) in zip(self.parts, placed, strict=True)
+            ]
+        )
+        accuracy = float(np.mean(scores.argmax(axis=1) == truth))
+        return Trial(
+            dimensions=count,
+            accuracy=accuracy,
+            standard_error=float(np.sqrt(accuracy * (1 - accuracy) / len(set(self.groups)))),
+            log_loss=calibrate(scores, truth)[1],
+        )
 
 
 def _scores(model: Embedding, labels: np.ndarray, new: np.ndarray, count: int | None) -> np.ndarray:

@@ -1,12 +1,14 @@
-"""The slides' classifier: a linear SVM, with C = 1, on the reduced data."""
+"""The slides' classifier: a linear SVM, with C = 1, on the reduced data.
 
-import warnings
+It is scikit-learn's `LinearSVC`: one class against the rest, with a squared hinge and a penalised
+intercept. On few dense columns, Newton's method solves that exactly and far sooner.
+"""
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
 
 MOST_ROWS = 10_000
+_MOST_STEPS = 100
+_STEP_LENGTHS = 0.7 ** np.arange(24)
 
 
 def svm_accuracy(
@@ -17,9 +19,40 @@ def svm_accuracy(
         return None
     rows = np.random.default_rng(0).permutation(len(train))[:MOST_ROWS]
     scale = np.sqrt(train.var(axis=0).mean()) or 1
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return float(
-            LinearSVC(C=1, dual=False)
-            .fit(train[rows] / scale, labels[rows])
-            .score(test / scale, truth)
-        )
+    classes, codes = np.unique(labels[rows], return_inverse=True)
+    weights = svm_weights(train[rows] / scale, codes)
+    scores = test / scale @ weights[:, :-1].T + weights[:, -1]
+    return float(np.mean(classes[scores.argmax(axis=1)] == truth))
+
+
+def svm_weights(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(K, d + 1), with each class's intercept last."""
+    points = np.column_stack([points, np.ones(len(points))])
+    signs = np.where(labels == np.arange(labels.max() + 1)[:, None], 1.0, -1.0)
+    starts = _least_squares(points, signs.T).T
+    return np.array([_newton(points, *each) for each in zip(signs, starts, strict=True)])
+
+
+def _newton(points: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Minimise ½‖w‖² + Σ max(0, 1 - y wᵀx)²: least squares on the points within the margin."""
+    gaps = 1 - signs * (points @ weights)
+    for _ in range(_MOST_STEPS):
+        is_within = gaps > 0
+        target = _least_squares(points[is_within], signs[is_within])
+        target_gaps = 1 - signs * (points @ target)
+        if np.array_equal(target_gaps > 0, is_within):
+            return target
+        tried = weights + _STEP_LENGTHS[:, None] * (target - weights)
+        tried_gaps = gaps + _STEP_LENGTHS[:, None] * (target_gaps - gaps)
+        hinges = np.maximum(tried_gaps, 0)
+        best = np.argmin(np.vecdot(tried, tried) / 2 + np.vecdot(hinges, hinges))
+        weights, gaps = tried[best], tried_gaps[best]
+    return weights
+
+
+def _least_squares(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """With a ridge of ½, in the smaller dimension."""
+    rows, columns = points.shape
+    if rows < columns:
+        return points.T @ np.linalg.solve(points @ points.T + np.eye(rows) / 2, targets)
+    return np.linalg.solve(points.T @ points + np.eye(columns) / 2, points.T @ targets)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from cnnlda_app.errors import UserError
 from cnnlda_app.methods.base import Embedding, State, Trial
-from cnnlda_app.methods.search import grid_search
+from cnnlda_app.methods.search import GridSearch
 
 _NEIGHBOURS = 15
 
@@ -34,17 +34,15 @@ class SupervisedUMAP(Embedding):
             raise UserError(f"UMAP needs at least {self.n_components + 4} training images.")
         self.chosen_ = Trial(dimensions=self.n_components)
         if self.validate and len(labels) > 4 * _NEIGHBOURS:
-            plain = clone(self).set_params(validate=False)
-            self.trials_ = grid_search(
-                lambda _: clone(plain),
-                [None],
-                [self.n_components],
-                features,
-                labels,
-                groups,
-                self.random_state,
-            )
-            self.chosen_ = next(iter(self.trials_), self.chosen_)
+            search = GridSearch(labels, groups, self.random_state)
+            placed = []
+            for left_out in search.parts:
+                model = clone(self).set_params(validate=False)
+                model.fit(features[search.rows[~left_out]], search.labels[~left_out])
+                placed.append((model, model.transform(features[search.rows[left_out]])))
+            if placed:
+                self.chosen_ = search.trial(placed, self.n_components)
+                self.trials_ = [self.chosen_]
         settings = np.array([self.n_components, self.random_state])
         self.state_ = {"features": features, "labels": labels, "settings": settings}
         self._umap = _fitted(self.state_)

@@ -16,7 +16,7 @@ from cnnlda_app.features.layers import Layer
 from cnnlda_app.features.networks import build
 from cnnlda_app.features.pooling import Grid
 from cnnlda_app.features.weights import Weights
-from cnnlda_app.pipeline.parallel import streamed
+from cnnlda_app.parallel import streamed
 from cnnlda_app.progress import Progress
 from cnnlda_app.spec import Precision
 from cnnlda_app.store.datasets import Dataset

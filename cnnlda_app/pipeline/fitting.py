@@ -11,7 +11,7 @@ from cnnlda_app.catalogue import METHODS
 from cnnlda_app.features.layers import Layer
 from cnnlda_app.features.pooling import Grid, coarsen, describe_grid
 from cnnlda_app.methods.base import Embedding, Trial
-from cnnlda_app.pipeline.parallel import side_by_side
+from cnnlda_app.parallel import side_by_side
 from cnnlda_app.pipeline.plan import Plan
 from cnnlda_app.rows import Rows, mapped
 from cnnlda_app.store.run_records import Setting

@@ -10,8 +10,8 @@ import numpy as np
 from cnnlda_app.catalogue import METHODS
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Layer
+from cnnlda_app.parallel import side_by_side
 from cnnlda_app.pipeline.fitting import Fitted, fit_layer
-from cnnlda_app.pipeline.parallel import side_by_side
 from cnnlda_app.pipeline.plan import Plan, make_plan
 from cnnlda_app.pipeline.scoring import finish_run
 from cnnlda_app.pipeline.spreading import cluster, plan_there, spread

@@ -4,7 +4,6 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 import torch
@@ -17,14 +16,14 @@ _MOST_BYTES = 2 << 30  # for all fits at once
 _MOST_THREADS = 8
 _pools = ThreadpoolController()
 _task = threading.local()
-_lock, _limits = threading.Lock(), list[Any]()
+_lock, _limits = threading.Lock(), list[contextlib.ExitStack]()
 
 
 def streamed(
     work: Callable[[Item], Result], items: Iterable[Item], most_threads: int
 ) -> Iterator[Result]:
     """The results in order, with only a few in memory at once."""
-    if hasattr(_task, "stop"):  # already within a task, which has its share of cores
+    if _has_company():
         yield from map(work, items)
         return
     threads = _threads(most_threads)
@@ -41,22 +40,30 @@ def side_by_side(
     report: Callable[[int], None] = lambda done: None,
 ) -> Iterator[Result]:
     """The results in order. While waiting, it reports how many are done, which may cancel."""
-    if stop := getattr(_task, "stop", None):
+    if _has_company():
         for item in items:
-            if stop.is_set():
-                raise CancelledError
+            _check_stop()
             yield work(item)
         return
     threads = _threads(min(len(items), _MOST_BYTES // max(bytes_each, 1)))
-    with (
-        _blas_limited(torch.get_num_threads() // threads),
-        _sharing_cores(threads) as pool,
-    ):
+    with _sharing_blas(threads), _sharing_cores(threads) as pool:
         for done, future in enumerate([pool.submit(work, item) for item in items]):
-            report(done)
-            while not wait([future], timeout=0.25).done:
+            while True:
+                _check_stop()
                 report(done)
+                if wait([future], timeout=0.25).done:
+                    break
             yield future.result()
+
+
+def _has_company() -> bool:
+    """Whether this is one of several tasks, among which the cores are shared already."""
+    return getattr(_task, "threads", 1) > 1
+
+
+def _check_stop() -> None:
+    if hasattr(_task, "stop") and _task.stop.is_set():
+        raise CancelledError
 
 
 def _threads(wanted: int) -> int:
@@ -69,7 +76,7 @@ def _sharing_cores(threads: int) -> Iterator[ThreadPoolExecutor]:
     cores, stop = torch.get_num_threads(), threading.Event()
 
     def enter() -> None:
-        _task.stop = stop
+        _task.stop, _task.threads = stop, threads
         with _lock, ThreadPoolExecutor(1) as other:
             torch.get_num_threads()  # a thread's first call would undo the setting
             torch.set_num_threads(cores // threads)
@@ -84,12 +91,18 @@ def _sharing_cores(threads: int) -> Iterator[ThreadPoolExecutor]:
 
 
 @contextlib.contextmanager
-def _blas_limited(cores: int) -> Iterator[None]:
+def _sharing_blas(threads: int) -> Iterator[None]:
     """The limit is the whole process's, so overlapping uses are undone from the latest back."""
+    if threads == 1:  # a limit set here would keep the task's thread from setting its own
+        yield
+        return
+    # Only leaving it as a context lets another thread set a limit later.
+    cores, limit = torch.get_num_threads() // threads, contextlib.ExitStack()
     with _lock:
-        _limits.append(_pools.limit(limits=cores, user_api="blas"))
+        limit.enter_context(_pools.limit(limits=cores, user_api="blas"))
+        _limits.append(limit)
     try:
         yield
     finally:
         with _lock:
-            _limits.pop().restore_original_limits()
+            _limits.pop().close()

@@ -1,0 +1,65 @@
+"""Orthonormal axes: the linear steps of PCA-LDA, KPCA and SKPCA."""
+
+from abc import abstractmethod
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from cnnlda_app.arrays import leading_eigenvectors, on_device, on_host
+from cnnlda_app.methods.base import Embedding
+from cnnlda_app.rows import Rows, centred_blocks, column_means
+
+
+class _Projection(Embedding):
+    def __init__(self, n_components: int = 2, *, device: str = "cpu") -> None:
+        self.n_components = n_components
+        self.device = device
+
+    @abstractmethod
+    def _axes(self, features: np.ndarray, mean: np.ndarray, labels: np.ndarray) -> np.ndarray: ...
+
+    def _fit(self, features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> None:
+        mean = column_means(features)
+        self.state_ = {"mean": mean, "scalings": self._axes(features, mean, labels).astype(float)}
+        self.embedding_ = self._project(features).astype(float)
+        self._centre_on(self.embedding_, labels)
+
+
+class PrincipalProjection(_Projection):
+    """Onto the directions of most variance."""
+
+    def _axes(self, features: np.ndarray, mean: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return principal_axes(features, mean, self.n_components, self.device)
+
+
+class SupervisedProjection(_Projection):
+    """Onto the leading eigenvectors of XᵀHLHX, with the link L_ij = 1(y_i = y_j) x_iᵀx_j."""
+
+    def _axes(self, features: np.ndarray, mean: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        centre = on_device(mean.astype(features.dtype), self.device)
+        xp = array_namespace(centre)
+        dependence = xp.zeros((len(mean), len(mean)), dtype=centre.dtype, device=centre.device)
+        small = []  # one product serves many small classes
+        for label in range(labels.max() + 1):
+            own = on_device(features[labels == label], self.device)
+            centred = own - centre
+            if len(own) < len(mean):
+                small.append((centred, own @ own.T @ centred))
+            else:
+                half = centred.T @ own
+                dependence += half @ half.T
+            if small and (label == labels.max() or sum(len(a) for a, _ in small) > len(mean)):
+                left, right = map(xp.concat, zip(*small, strict=True))
+                dependence += left.T @ right
+                small.clear()
+        return on_host(leading_eigenvectors(dependence, self.n_components)[1])
+
+
+def principal_axes(features: Rows, mean: np.ndarray, most: int, device: str) -> np.ndarray:
+    """(p, at most `most`) from the smaller Gram matrix of the rows, less their mean."""
+    if len(features) >= features.shape[1]:
+        scatter = sum(block.T @ block for _, block in centred_blocks(features, mean, device))
+        return on_host(leading_eigenvectors(scatter, most)[1])
+    centred = on_device(features[:] - mean.astype(features.dtype), device)
+    values, vectors = leading_eigenvectors(centred @ centred.T, most)
+    return on_host(centred.T @ (vectors / values**0.5))
