@@ -15,7 +15,6 @@ from benchmarks.datasets import development_sets
 from cnnlda_app import RunSpec, ShrinkageLDA
 from cnnlda_app.centroids import log_scores
 from cnnlda_app.data.splits import draw_folds
-from cnnlda_app.features.extraction import as_float32
 from cnnlda_app.features.pooling import coarsen
 from cnnlda_app.pipeline.plan import Plan, make_plan
 from cnnlda_app.progress import silent
@@ -33,7 +32,7 @@ def extract(plan: Plan, mirrored: bool = False) -> list[Poolings]:
     batches = list(
         plan.source.extract(plan.dataset, plan.sample.train.index, framing, finest_grids)
     )
-    finest = {layer: as_float32(np.concatenate([b[layer] for b in batches])) for layer in grids}
+    finest = {layer: np.concatenate([b[layer].float().numpy() for b in batches]) for layer in grids}
     return [
         [
             coarsen(finest[layer], own[0], g).reshape(len(finest[layer]), -1, layer.channels)

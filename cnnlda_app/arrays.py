@@ -13,9 +13,9 @@ Array = Any
 _LARGE = 256
 
 
-def on_device(values: np.ndarray, device: str) -> Array:
-    """Move to a CUDA device. Other devices compute on the CPU: MPS lacks the solvers."""
-    if not device.startswith("cuda"):
+def on_device(values: Array, device: str) -> Array:
+    """Move to one of torch's devices. NumPy serves the CPU, and MPS, which lacks the solvers."""
+    if device in ("cpu", "mps") or is_torch_array(values):
         return values
     import torch
 
@@ -24,7 +24,7 @@ def on_device(values: np.ndarray, device: str) -> Array:
 
 def on_host(values: Array) -> np.ndarray:
     """The values as a NumPy array."""
-    return np.asarray(values.cpu() if is_torch_array(values) else values)
+    return values.cpu().numpy() if is_torch_array(values) else np.asarray(values)
 
 
 def beside(values: np.ndarray, other: Array) -> Array:
@@ -54,15 +54,6 @@ def solve_ridge(matrix: Array, ridge: float, targets: Array) -> Array:
         return targets.cholesky_solve(xp.linalg.cholesky(shifted))
     factor = scipy.linalg.cho_factor(shifted.T, lower=True, overwrite_a=True, check_finite=False)
     return scipy.linalg.cho_solve(factor, targets, check_finite=False)
-
-
-def working_precision(features: Array) -> Array:
-    """Double precision, unless the features are single and their Gram matrix takes real time."""
-    return (
-        features.astype(float, copy=False)
-        if isinstance(features, np.ndarray) and features.size * min(features.shape) < 2e8
-        else features
-    )
 
 
 def leading_eigenvectors(

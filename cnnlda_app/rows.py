@@ -1,42 +1,58 @@
 """Features that may not fit in memory, and the sums that can be taken a block at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from cnnlda_app.arrays import Array, on_device
+from cnnlda_app.arrays import Array, beside, on_device, on_host
 
 _BLOCK_VALUES = 1 << 25
+_MOST_PRODUCTS_IN_DOUBLE = 2e8
 
 
 @dataclass(frozen=True)
 class LazyRows:
-    """An (n, p) float32 array whose rows `load` reads, by position, only when they are indexed."""
+    """An (n, p) array whose rows `load` gives, by position, only when they are indexed.
+
+    They come from the cache, or as tensors if they are on a GPU already.
+    """
 
     shape: tuple[int, int]
-    load: Callable[[np.ndarray], np.ndarray]
-    dtype = np.dtype(np.float32)
+    load: Callable[[np.ndarray], Array]
 
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: Any) -> np.ndarray:
+    def __getitem__(self, rows: Any) -> Array:
         return self.load(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows)
 
 
 Rows = np.ndarray | LazyRows
+SameRows = TypeVar("SameRows", bound=Rows)
 
 
-def mapped(rows: Rows, function: Callable[[np.ndarray], np.ndarray], width: int) -> Rows:
+def mapped(rows: SameRows, function: Callable[[Array], Array], width: int) -> SameRows:
     """The rows after a function that gives each `width` values. Lazy ones stay lazy."""
     if isinstance(rows, LazyRows):
-        return LazyRows((len(rows), width), lambda positions: function(rows[positions]))
+        return replace(rows, shape=(len(rows), width), load=lambda at: function(rows[at]))
     return function(rows)
 
 
-def blocks(rows: Rows) -> Iterator[tuple[slice, np.ndarray]]:
+def working_precision(rows: SameRows) -> SameRows:
+    """Double precision, unless the rows are single and their Gram matrix takes real time."""
+
+    def widen(block: Array) -> Array:
+        xp = array_namespace(block)
+        return xp.astype(block, xp.float64, copy=False)
+
+    is_small = rows.shape[0] * rows.shape[1] * min(rows.shape) < _MOST_PRODUCTS_IN_DOUBLE
+    return mapped(rows, widen, rows.shape[1]) if is_small else rows
+
+
+def blocks(rows: Rows) -> Iterator[tuple[slice, Array]]:
     """Each block's place, and its values."""
     step = max(1, _BLOCK_VALUES // max(rows.shape[1], 1))
     for start in range(0, len(rows), step):
@@ -45,10 +61,19 @@ def blocks(rows: Rows) -> Iterator[tuple[slice, np.ndarray]]:
 
 def column_means(rows: Rows) -> np.ndarray:
     """(p,) in double precision."""
-    return np.sum([block.sum(axis=0, dtype=float) for _, block in blocks(rows)], axis=0) / len(rows)
+    total = np.zeros(rows.shape[1])
+    for _, block in blocks(rows):
+        total += on_host(block.sum(0, dtype=array_namespace(block).float64))
+    return total / len(rows)
+
+
+def centred(block: Array, mean: np.ndarray, device: str) -> Array:
+    """Rows less the mean, on a device."""
+    block = on_device(block, device)
+    return block - beside(mean, block)
 
 
 def centred_blocks(rows: Rows, mean: np.ndarray, device: str) -> Iterator[tuple[slice, Array]]:
     """As `blocks`, less the mean, on a device."""
     for place, block in blocks(rows):
-        yield place, on_device(block, device) - on_device(mean.astype(block.dtype), device)
+        yield place, centred(block, mean, device)

@@ -1,10 +1,12 @@
 import os
 
 import pytest
+import torch
 from hypothesis import settings
 
+from cnnlda_app.features import devices, resident
 from cnnlda_app.store.home import Home
-from tests.support import SHARED, moth_collection, store
+from tests.support import CUDA, SHARED, moth_collection, store
 
 os.environ.setdefault("NUMBA_OPT", "0")  # UMAP then compiles sooner
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -37,3 +39,21 @@ def extracted(monkeypatch):
 
     monkeypatch.setattr(Extractor, "__call__", counting)
     return sizes
+
+
+@pytest.fixture
+def tensors(monkeypatch):
+    """A stand-in for a GPU: torch's own CPU, whose tensors NumPy may not take as they are."""
+
+    def refuse(*_args, **_options):
+        pytest.fail("NumPy was given a tensor")
+
+    monkeypatch.setattr(torch.Tensor, "__array__", refuse)
+    monkeypatch.setattr(devices, "_present", lambda: ["cpu", "cpu:0"])
+    monkeypatch.setattr(resident, "spare_bytes", lambda device: (device == "cpu:0") << 30)
+    return "cpu:0"
+
+
+@pytest.fixture(params=["cpu", "tensors", CUDA])
+def device(request):
+    return request.getfixturevalue("tensors") if request.param == "tensors" else request.param

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
 import cnnlda_app
@@ -14,6 +15,9 @@ from cnnlda_app.store.datasets import create_dataset
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the data in ../shared")
+CUDA = pytest.param(
+    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+)
 HUES = {"red": (200, 40, 40), "rose": (200, 70, 80), "green": (40, 160, 60), "blue": (50, 70, 200)}
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import scipy.linalg
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -16,10 +15,6 @@ from cnnlda_app.methods.ridge import RidgeProblem
 from tests.support import blobs
 
 SHAPES = [(200, 30), (60, 150), (80, 80), (100, 2)]
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
 
 
 def obvious_axes(features, labels, ridge):
@@ -35,7 +30,6 @@ def test_is_a_scikit_learn_estimator(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("n", "p"), SHAPES)
 def test_without_shrinkage_it_is_scikit_learns_default(n, p, device):
     features, labels = blobs(2 * n, p, separation=0.4)
@@ -46,7 +40,6 @@ def test_without_shrinkage_it_is_scikit_learns_default(n, p, device):
     assert_array_equal(ours.predict(features), theirs.predict(features))
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("shrinkage", [0.01, 0.5, 0.97])
 @pytest.mark.parametrize(("n", "p"), SHAPES)
 def test_posteriors_match_scikit_learn_at_the_same_shrinkage(n, p, shrinkage, device):
@@ -56,7 +49,6 @@ def test_posteriors_match_scikit_learn_at_the_same_shrinkage(n, p, shrinkage, de
     assert_allclose(ours.predict_proba(features), theirs.predict_proba(features), atol=1e-7)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("n", "p"), SHAPES[:3])
 def test_closed_form_folds_equal_refitting(n, p, device):
     features, labels = blobs(n, p, separation=0.5)
@@ -70,7 +62,6 @@ def test_closed_form_folds_equal_refitting(n, p, device):
             assert_allclose(cdist(fold.coordinates[index], fold.centroids[index]), expected, 1e-6)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_single_precision_agrees_with_double(device):
     features, labels = blobs(600, 900, classes=6, separation=0.3)
     single = ShrinkageLDA(device=device).fit((features + 50).astype(np.float32), labels)

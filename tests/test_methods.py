@@ -6,6 +6,8 @@ import plotly.graph_objects as go
 import pytest
 import scipy.linalg
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from PIL import Image
 from scipy.signal import convolve2d
@@ -15,6 +17,7 @@ from sklearn.decomposition import PCA, KernelPCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import cnnlda_app
@@ -23,8 +26,10 @@ from cnnlda_app.catalogue import METHODS
 from cnnlda_app.errors import CancelledError, UserError
 from cnnlda_app.features import descriptors
 from cnnlda_app.figures.search import search_plot
+from cnnlda_app.methods import kernel
+from cnnlda_app.methods.search import GridSearch
+from cnnlda_app.methods.svm import svm_accuracy, svm_weights
 from tests.support import blobs, imported
-from tests.test_lda import DEVICES
 
 FEATURES, LABELS = blobs(120, 6, classes=3, separation=1.5)
 TRAIN, NEW, Y = FEATURES[:80], FEATURES[80:], LABELS[:80]
@@ -36,7 +41,6 @@ def test_are_scikit_learn_estimators(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_kpca_is_scikit_learns_and_the_dense_solution(device):
     ours = pdist(KPCA(0.05, 4, device=device).fit(TRAIN, Y).transform(NEW))
     assert_allclose(
@@ -46,7 +50,6 @@ def test_kpca_is_scikit_learns_and_the_dense_solution(device):
     assert_allclose(ours, pdist(K_NEW @ (vectors[:, -4:] / np.sqrt(values[-4:]))), 1e-6)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_skpca_solves_the_slides_eigenproblem(device):
     link = (Y[:, None] == Y) * K
     betas = scipy.linalg.eigh(K @ H @ link @ H @ K, K)[1][:, -4:]
@@ -57,7 +60,6 @@ def test_skpca_solves_the_slides_eigenproblem(device):
     )
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_kfda_solves_fishers_eigenproblem_up_to_its_unit(device):
     same = (Y[:, None] == Y) / np.bincount(Y)[Y]
     between, within = K @ (same - 1 / 80) @ K, K @ (np.eye(80) - same) @ K
@@ -78,6 +80,43 @@ def test_landmarks_approximate_the_kernel_and_say_so(method):
         np.corrcoef(*(pdist(model.transform(features[:99])) for model in (exact, rough)))[0, 1]
         > 0.97
     )
+
+
+@pytest.mark.parametrize("method", [KPCA, SKPCA, KFDA])
+@pytest.mark.parametrize("landmarks", [40, 300])
+def test_the_search_scores_what_refitting_its_folds_gives(method, landmarks, device):
+    features, labels = blobs(200, 6, separation=0.7)
+    model = method(landmarks=landmarks, device=device).fit(features, labels)
+    best, search = model.trials_[0], GridSearch(labels, np.arange(200), 0)
+    refit = method(best.delta, best.dimensions or "auto", landmarks=landmarks)
+    right = [
+        refit.fit(features[~part], labels[~part]).predict(features[part]) == labels[part]
+        for part in search.parts
+    ]
+    assert best.accuracy == pytest.approx(np.concatenate(right).mean())
+
+
+@pytest.mark.parametrize("method", [KPCA, KFDA])
+def test_the_kernels_that_the_search_leaves_out_would_not_have_won(method, monkeypatch):
+    features, labels = blobs(200, 30, separation=0.6)
+    short = method().fit(features, labels)
+    monkeypatch.setattr(kernel, "_NARROWEST", np.inf)
+    whole = method().fit(features, labels)
+    assert len(short.trials_) < len(whole.trials_)
+    assert short.chosen_ == whole.chosen_
+
+
+@given(
+    st.integers(8, 300), st.integers(1, 40), st.integers(2, 6), st.sampled_from([0, 0.5, 3, 100])
+)
+def test_the_svm_is_scikit_learns(n, p, classes, separation):
+    points, labels = blobs(n, p, classes, separation, seed=n)
+    points /= np.sqrt(points.var(axis=0).mean())
+    theirs = LinearSVC(dual=False, tol=1e-10).fit(points, labels)
+    expected = np.column_stack([theirs.coef_, theirs.intercept_])
+    assert_allclose(svm_weights(points, labels)[-len(expected) :], expected, atol=1e-4)
+    names = np.array(list("fedcba"))[labels]
+    assert svm_accuracy(points, names, points, names) == theirs.score(points, labels)
 
 
 @pytest.mark.parametrize("p", [20, 300])
@@ -122,7 +161,6 @@ def test_lda_chooses_the_layer_for_a_slower_method(moths):
     assert record.setting.delta
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_triplet_training_starts_from_pixels_and_can_be_cancelled(moths, device):
     def cancel(stage, done=0, total=0):
         if "triplet" in stage and done == 5:

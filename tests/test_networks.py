@@ -14,11 +14,11 @@ import cnnlda_app
 from cnnlda_app.catalogue import NETWORKS, find_network
 from cnnlda_app.data.framing import Framing
 from cnnlda_app.errors import UserError
-from cnnlda_app.features.extraction import Extractor, as_float32
+from cnnlda_app.features.extraction import Extractor, as_float32, as_stored
 from cnnlda_app.features.networks import build
 from cnnlda_app.features.pooling import coarsen
 from cnnlda_app.features.probe import probe
-from tests.test_lda import DEVICES
+from tests.support import CUDA
 
 TORCHVISION = [name for name, network in NETWORKS.items() if network.library == "torchvision"]
 TIMM = [
@@ -45,7 +45,7 @@ def seeded(name, size):
     return backbone
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize("name", [*TORCHVISION, "pixels", *(f"timm/{name}" for name in TIMM)])
 def test_one_fast_pass_gives_what_plain_torch_gives_at_each_layer(name, device):
     architecture = probe(find_network(name), (64, 96), 3)
@@ -70,7 +70,9 @@ def test_one_fast_pass_gives_what_plain_torch_gives_at_each_layer(name, device):
             else expected[layer]
         )
         reference = maps.flatten(1)[:, -layer.features :].numpy()
-        assert np.linalg.norm(actual[layer] - reference) <= 2e-3 * np.linalg.norm(reference), layer
+        assert np.linalg.norm(actual[layer].numpy() - reference) <= 2e-3 * np.linalg.norm(
+            reference
+        ), layer
         assert layer.grid[0] * size[1] == pytest.approx(layer.grid[1] * size[0], rel=0.35)
 
 
@@ -94,7 +96,7 @@ def test_the_pass_stops_at_the_deepest_layer_and_pools_it():
         backbone.model.features[4].register_forward_pre_hook(lambda *_: pytest.fail("went on"))
         framing = Framing(size=(64, 64), fit="pad")
         extractor = Extractor(backbone, {layer: grid}, framing, device="cpu", precision=precision)
-        return as_float32(extractor(images)[layer])
+        return as_float32(as_stored(extractor(images)[layer]))
 
     expected = coarsen(extract(layer.grid, "float32"), layer.grid, (4, 2))
     assert_allclose(extract((4, 2), "float32"), expected, atol=1e-5)

@@ -1,6 +1,7 @@
 """Beyond memory, and beyond one machine: the same results."""
 
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dask
+import pandas as pd
 import pytest
 import torch
 from distributed import Client, Security
@@ -16,9 +18,12 @@ from threadpoolctl import threadpool_info
 
 import cnnlda_app
 from cnnlda_app import rows
+from cnnlda_app.features.resident import ResidentFeatures
 from cnnlda_app.parallel import side_by_side, streamed
 from cnnlda_app.pipeline import notes, plan, scoring
+from cnnlda_app.store.feature_cache import FeatureCache
 from cnnlda_app.store.runs import list_runs
+from tests.support import CUDA
 
 
 @pytest.mark.parametrize("options", [{}, {"shifts": True}, {"method": "pca-lda"}])
@@ -30,6 +35,34 @@ def test_streaming_gives_the_result_in_memory(moths, monkeypatch, options):
     streamed = cnnlda_app.run("moths", svm=False, **options)
     assert streamed.record.setting.shrinkage == held.record.setting.shrinkage
     assert_allclose(streamed.coordinates, held.coordinates, atol=0.02)
+
+
+@pytest.mark.parametrize("options", [{}, {"mirror": True}, {"method": "pca-lda"}])
+@pytest.mark.parametrize("device", ["tensors", CUDA], indirect=True)
+def test_features_stay_on_a_gpu_and_give_the_cpus_result(moths, monkeypatch, device, options):
+    options = options | {"layer": "features.transition1", "precision": "float32"}
+    with monkeypatch.context() as patch:
+        patch.setattr(FeatureCache, "read", lambda *_: pytest.fail("read the cache"))
+        there = cnnlda_app.run("moths", device=device, **options)
+    here = cnnlda_app.run("moths", device="cpu", **options)
+    from_the_cache = cnnlda_app.run("moths", device=device, svm=False, **options)
+    for other in (here, from_the_cache):
+        assert other.id != there.id
+        assert other.record.setting.pooling == there.record.setting.pooling
+        assert_allclose(other.coordinates, there.coordinates, rtol=1e-3, atol=0.01)
+
+
+def test_a_gpu_joins_batches_and_leaves_what_it_lacks_to_the_cache(tensors):
+    kept, values = ResidentFeatures(), torch.arange(8.0).view(4, 2)
+    assert kept.reserve(1 << 29, tensors)
+    assert not kept.reserve((1 << 29) + 1, tensors)
+    kept.add("key", pd.Index(["a", "b"]), values[:2])
+    kept.add("key", pd.Index(["b", "c"]), values[[1, 2]])
+    kept.add("overflowed", pd.Index(["a"]), values[:1] / 0)
+    assert kept.find("key", pd.Index(["c", "a", "c", "b"]))([0, 2, 3]).equal(values[[2, 2, 1]])
+    assert kept.find("key", pd.Index(["a", "d"])) is None
+    assert kept.find("overflowed", pd.Index(["a"])) is None
+    assert pickle.loads(pickle.dumps(kept)).find("key", pd.Index(["a"])) is None
 
 
 def test_a_score_from_a_sample_of_pairs_says_so(moths, monkeypatch):
@@ -118,3 +151,17 @@ def test_overlapping_work_leaves_every_thread_its_cores():
         list(streamed(lambda _: torch.get_num_threads(), range(9), 2)) == [max(1, cores // 2)] * 9
     )
     assert cores_of_a_new_thread() == cores
+
+
+@pytest.mark.skipif(torch.get_num_threads() < 2, reason="needs two cores")
+def test_a_lone_task_shares_its_cores_among_its_own_tasks():
+    def cores(_):
+        blas = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+        return blas | {torch.get_num_threads()}
+
+    def two_tasks(_=None):
+        return list(side_by_side(cores, range(2), bytes_each=1))
+
+    halves = [{torch.get_num_threads() // 2}] * 2
+    assert two_tasks() == halves
+    assert list(side_by_side(two_tasks, [0], bytes_each=1)) == [halves]

@@ -13,7 +13,6 @@ from cnnlda_app.analysis.pairs import sample_pairs
 from cnnlda_app.analysis.scores import score
 from cnnlda_app.data.relations import Kinship, Relation
 from tests.support import blobs
-from tests.test_lda import DEVICES
 
 RELATIONS = [
     Relation(name="comimic", groups=(("1", "0"), ("2", "absent"))),
@@ -52,7 +51,6 @@ def test_a_class_has_a_value_only_if_its_images_agree():
     ]
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
     ("n", "p", "outlier", "tolerance"),
     [

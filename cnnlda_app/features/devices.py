@@ -40,6 +40,14 @@ def fastest_precision(device: str) -> Precision:
     return "bfloat16" if device == "cpu" and has_instructions else "float32"
 
 
+def spare_bytes(device: str) -> int:
+    """What features may take of a GPU's memory. The rest is for batches and fits."""
+    if not device.startswith("cuda"):
+        return 0
+    unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return (torch.cuda.mem_get_info(device)[0] + unused) // 4
+
+
 def _present() -> list[str]:
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     return gpus + ["mps"] * torch.backends.mps.is_available() + ["cpu"]

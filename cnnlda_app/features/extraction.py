@@ -29,6 +29,7 @@ class Extractor:
     """Maps batches of framed images to the pooled features of some layers.
 
     It takes the backbone over, and changes it for speed. Several threads may call it at once.
+    With `stays`, features are left on the device.
     """
 
     def __init__(
@@ -39,9 +40,11 @@ class Extractor:
         *,
         device: str,
         precision: Precision,
+        stays: bool = False,
     ) -> None:
         self._model, self._grids = backbone.model, grids
         self._device, self._dtype = torch.device(device), getattr(torch, precision)
+        self._output_device = self._device if stays else torch.device("cpu")
         self._pass, self._turn = threading.local(), threading.Lock()
         for layer in grids:
             self._model.get_submodule(layer.name).register_forward_hook(partial(self._tap, layer))
@@ -61,11 +64,8 @@ class Extractor:
         pixels = _CPU_BATCH_PIXELS if device == "cpu" else _GPU_BATCH_PIXELS
         self.batch_size = max(1, pixels // (framing.size[0] * framing.size[1]))
 
-    def __call__(self, images: np.ndarray) -> dict[Layer, np.ndarray]:
-        """From uint8 (n, height, width, channels) to (n, rows · columns · channels) per layer.
-
-        NumPy has no bfloat16, so such features come as their bits, in int16.
-        """
+    def __call__(self, images: np.ndarray) -> dict[Layer, torch.Tensor]:
+        """From uint8 (n, height, width, channels) to (n, rows · columns · channels) per layer."""
         batches: list[dict[Layer, torch.Tensor]] = []
         done = 0
         with contextlib.nullcontext() if self._device.type == "cpu" else self._alone_on_the_gpu():
@@ -78,11 +78,7 @@ class Extractor:
                     if len(batch) == 1:
                         raise
                     self.batch_size = len(batch) // 2
-        stored = torch.int16 if self._dtype == torch.bfloat16 else self._dtype
-        return {
-            layer: torch.cat([batch[layer] for batch in batches]).view(stored).numpy()
-            for layer in self._grids
-        }
+        return {layer: torch.cat([batch[layer] for batch in batches]) for layer in self._grids}
 
     @contextlib.contextmanager
     def _alone_on_the_gpu(self) -> Iterator[None]:
@@ -94,7 +90,8 @@ class Extractor:
         pixels = torch.from_numpy(images).to(self._device).float().flatten(2)
         inputs = pixels.mul_(self._scale).add_(self._offset).to(self._dtype)
         inputs = inputs.view(images.shape).permute(0, 3, 1, 2)
-        return {layer: output.cpu() for layer, output in self._forward(inputs).items()}
+        outputs = self._forward(inputs)
+        return {layer: output.to(self._output_device) for layer, output in outputs.items()}
 
     def _forward(self, inputs: torch.Tensor) -> dict[Layer, torch.Tensor]:
         self._pass.outputs = {}
@@ -121,8 +118,14 @@ def _as_maps(output: torch.Tensor, layer: Layer) -> torch.Tensor:
     return output if layer.layout == "channels_first" else output.permute(0, 3, 1, 2)
 
 
+def as_stored(features: torch.Tensor) -> np.ndarray:
+    """NumPy has no bfloat16, so such features become their bits, in int16."""
+    is_bfloat16 = features.dtype == torch.bfloat16
+    return (features.view(torch.int16) if is_bfloat16 else features).cpu().numpy()
+
+
 def as_float32(features: np.ndarray) -> np.ndarray:
-    """Widen what an `Extractor` gave."""
+    """Widen what `as_stored` gave."""
     if features.dtype == np.int16:  # bfloat16 is the upper half of a float32
         return np.left_shift(features.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
     return features.astype(np.float32, copy=False)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cnnlda_app.arrays import Array, beside
 from cnnlda_app.catalogue import METHODS, find_network
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Layer
@@ -40,13 +41,13 @@ def candidate_grids(spec: RunSpec, layer: Layer, training_images: int) -> list[G
     return [grid]
 
 
-def coarsen(features: np.ndarray, fine: Grid, coarse: Grid) -> np.ndarray:
+def coarsen(features: Array, fine: Grid, coarse: Grid) -> Array:
     """Average (n, rows · columns · channels) features to a coarser grid."""
     if fine == coarse:
         return features
     averaging = np.kron(_averaging(fine[0], coarse[0]), _averaging(fine[1], coarse[1]))
     cells = features.reshape(len(features), fine[0] * fine[1], -1)
-    return np.asarray(averaging @ cells).reshape(len(features), -1)
+    return (beside(averaging, cells) @ cells).reshape(len(features), -1)
 
 
 def describe_grid(grid: Grid, layer_grid: Grid) -> str:

@@ -17,9 +17,10 @@ from sklearn.base import (
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from cnnlda_app.arrays import Array, beside, on_host
 from cnnlda_app.centroids import class_means, log_scores, pooled_sd
 from cnnlda_app.methods.validation import Validation
-from cnnlda_app.rows import LazyRows
+from cnnlda_app.rows import LazyRows, blocks
 
 State = Mapping[str, np.ndarray]
 
@@ -79,7 +80,7 @@ class Embedding(
         self._n_features_out = self.centroids_.shape[1]
         return self
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
+    def transform(self, X: ArrayLike | LazyRows) -> np.ndarray:
         """The coordinates (n, axes) of features X (n, p)."""
         return self._coordinates(X)
 
@@ -101,9 +102,10 @@ class Embedding(
     def projection(cls, state: State) -> Callable[[np.ndarray], np.ndarray]:
         """The map from features to coordinates that a `state_` stands for. This one is linear."""
 
-        def project(features: np.ndarray) -> np.ndarray:
-            mean, scalings = (state[name].astype(features.dtype) for name in ("mean", "scalings"))
-            return in_blocks(lambda block: (block - mean) @ scalings, features, features.shape[1])
+        def project(features: Array) -> np.ndarray:
+            mean, scalings = (beside(state[name], features) for name in ("mean", "scalings"))
+            width = features.shape[1]
+            return in_blocks(lambda block: on_host((block - mean) @ scalings), features, width)
 
         return project
 
@@ -120,8 +122,10 @@ class Embedding(
         self.centroids_, self.validation_ = last_step.centroids_, last_step.validation_
         self.temperature_, self.spread_ = last_step.temperature_, last_step.spread_
 
-    def _coordinates(self, X: ArrayLike) -> np.ndarray:
+    def _coordinates(self, X: ArrayLike | LazyRows) -> np.ndarray:
         check_is_fitted(self)
+        if isinstance(X, LazyRows):
+            return np.concatenate([self._project(block) for _, block in blocks(X)], dtype=float)
         features = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
         return self._project(features).astype(float)
 
@@ -146,9 +150,7 @@ def classifying_spread(coordinates: np.ndarray, labels: np.ndarray) -> float:
     return max(pooled_sd(coordinates, labels) or 0, 1e-6 * np.abs(coordinates).max(initial=0)) or 1
 
 
-def in_blocks(
-    function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, width: int
-) -> np.ndarray:
+def in_blocks(function: Callable[[Array], np.ndarray], rows: Array, width: int) -> np.ndarray:
     """Apply a function to a few rows at a time, given how many values it makes of each."""
-    blocks = np.array_split(rows, min(len(rows), 1 + len(rows) * width // 2**21))
-    return np.concatenate([function(block) for block in blocks])
+    step = max(1, 2**21 // width)
+    return np.concatenate([function(rows[at : at + step]) for at in range(0, len(rows), step)])

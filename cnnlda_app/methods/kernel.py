@@ -13,11 +13,12 @@ import numpy as np
 from array_api_compat import array_namespace
 from scipy.linalg import get_lapack_funcs
 
-from cnnlda_app.arrays import Array, on_device, on_host, working_precision
+from cnnlda_app.arrays import Array, on_device, on_host
 from cnnlda_app.methods.base import Embedding, State, Trial, in_blocks
 from cnnlda_app.methods.lda import ShrinkageLDA
 from cnnlda_app.methods.projections import PrincipalProjection, SupervisedProjection
 from cnnlda_app.methods.search import GridSearch
+from cnnlda_app.rows import working_precision
 
 LANDMARKS = 3000
 _DELTAS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)  # over the median squared distance

@@ -5,11 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from cnnlda_app.arrays import working_precision
 from cnnlda_app.methods.base import Embedding
 from cnnlda_app.methods.lda import ShrinkageLDA
 from cnnlda_app.methods.projections import principal_axes
-from cnnlda_app.rows import column_means, mapped
+from cnnlda_app.rows import column_means, mapped, working_precision
 
 _COMPONENTS = (4, 8, 16, 32, 64, 128, 256, 512)
 _SLIGHT_SHRINKAGE = 1e-4  # next to none, but enough for the closed-form folds
@@ -40,8 +39,8 @@ class PCALDA(Embedding):
             else self.n_components
         )
         components = principal_axes(features, mean, most, self.device)
-        centre, found = mean.astype(features.dtype), components.shape[1]
-        scores = mapped(features, lambda block: (block - centre) @ components, found)
+        found = components.shape[1]
+        scores = mapped(features, self.projection({"mean": mean, "scalings": components}), found)
         counts = (
             sorted({min(count, found) for count in _COMPONENTS})
             if self.n_components == "auto"

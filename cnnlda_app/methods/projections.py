@@ -7,7 +7,7 @@ from array_api_compat import array_namespace
 
 from cnnlda_app.arrays import leading_eigenvectors, on_device, on_host
 from cnnlda_app.methods.base import Embedding
-from cnnlda_app.rows import Rows, centred_blocks, column_means
+from cnnlda_app.rows import Rows, centred, centred_blocks, column_means
 
 
 class _Projection(Embedding):
@@ -42,11 +42,11 @@ class SupervisedProjection(_Projection):
         small = []  # one product serves many small classes
         for label in range(labels.max() + 1):
             own = on_device(features[labels == label], self.device)
-            centred = own - centre
+            apart = own - centre
             if len(own) < len(mean):
-                small.append((centred, own @ own.T @ centred))
+                small.append((apart, own @ own.T @ apart))
             else:
-                half = centred.T @ own
+                half = apart.T @ own
                 dependence += half @ half.T
             if small and (label == labels.max() or sum(len(a) for a, _ in small) > len(mean)):
                 left, right = map(xp.concat, zip(*small, strict=True))
@@ -60,6 +60,6 @@ def principal_axes(features: Rows, mean: np.ndarray, most: int, device: str) -> 
     if len(features) >= features.shape[1]:
         scatter = sum(block.T @ block for _, block in centred_blocks(features, mean, device))
         return on_host(leading_eigenvectors(scatter, most)[1])
-    centred = on_device(features[:] - mean.astype(features.dtype), device)
-    values, vectors = leading_eigenvectors(centred @ centred.T, most)
-    return on_host(centred.T @ (vectors / values**0.5))
+    rows = centred(features[:], mean, device)
+    values, vectors = leading_eigenvectors(rows @ rows.T, most)
+    return on_host(rows.T @ (vectors / values**0.5))

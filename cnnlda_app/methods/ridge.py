@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
-from cnnlda_app.arrays import Array, beside, on_device, on_host, solve_ridge
-from cnnlda_app.rows import Rows, centred_blocks, column_means
+from cnnlda_app.arrays import Array, beside, on_host, solve_ridge
+from cnnlda_app.rows import Rows, centred, centred_blocks, column_means
 
 # Squared canonical correlations closer than this to 0 are rounding error.
 _RANK_TOLERANCE = 1e-6
@@ -65,8 +65,7 @@ class RidgeProblem:
 
     def centred(self, rows: Any) -> Array:
         """Some rows of X."""
-        values = on_device(self._features[rows], self._device)
-        return values - beside(self.mean, values)
+        return centred(self._features[rows], self.mean, self._device)
 
     def indicators(self, rows: Any) -> Array:
         """Some rows of Y."""

@@ -12,7 +12,6 @@ from cnnlda_app.centroids import log_scores
 from cnnlda_app.data.framing import Framing
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.devices import resolve_device
-from cnnlda_app.features.extraction import as_float32
 from cnnlda_app.features.pooling import coarsen
 from cnnlda_app.features.weights import find_weights
 from cnnlda_app.pipeline.features import FeatureSource
@@ -60,7 +59,9 @@ class Placer:
         run, record = self._run, self._run.record
         framed = np.stack([(framing or record.framing).apply(image) for image in images])
         views = [framed, framed[:, :, ::-1].copy()] if record.setting.mirrored else [framed]
-        extracted = np.mean([as_float32(self._extractor(view)[record.layer]) for view in views], 0)
+        extracted = np.mean(
+            [self._extractor(view)[record.layer].float().numpy() for view in views], 0
+        )
         features = coarsen(extracted, *record.grids)
         coordinates = self._project(features)
         scores = log_scores(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cnnlda_app import __version__
+from cnnlda_app.arrays import Array
 from cnnlda_app.catalogue import COLUMNS, find_network
 from cnnlda_app.data.framing import PAPER_SHIFTS, Framing
 from cnnlda_app.data.labels import column
@@ -86,11 +87,14 @@ class Plan:
     def fill_cache(self, layers: Sequence[Layer], part: pd.Index | None = None) -> None:
         """Compute the features that runs on these layers will need, of all images or of a part."""
         grids = {layer: self.grids(layer)[0] for layer in layers}
+        stays = self.spec.can_stream and not self.spec.shifts and part is None
         for shift in self.shifts if self.spec.network != COLUMNS else ():
             ids = (self.sample.train if any(shift) else self.sample.points).index
             ids = ids if part is None else ids.intersection(part)
             for framing in self._framings(shift):
-                self.source.fill_cache(self.dataset, ids, framing, grids, self.progress)
+                self.source.fill_cache(
+                    self.dataset, ids, framing, grids, self.progress, stays=stays
+                )
 
     def features(self, ids: pd.Index, layer: Layer, shift: Shift = (0, 0)) -> np.ndarray:
         """(images, features) at the layer's finest pooling."""
@@ -100,15 +104,28 @@ class Plan:
                 train = numbers.loc[self.sample.train.index]
                 numbers = (numbers - train.mean()) / train.std().replace(0, 1)
             return numbers.loc[ids].to_numpy()
-        plain, *mirror = (
-            self.source.load(self.dataset, ids, framing, layer, self.grids(layer)[0], self.progress)
-            for framing in self._framings(shift)
+        grid = self.grids(layer)[0]
+        return _averaged(
+            [
+                self.source.load(self.dataset, ids, framing, layer, grid, self.progress)
+                for framing in self._framings(shift)
+            ]
         )
-        return (plain + mirror[0]) / 2 if mirror else plain
 
     def rows(self, ids: pd.Index, layer: Layer, shifts: Sequence[Shift] = ((0, 0),)) -> Rows:
-        """The features under each shift in turn, left in the cache if they are many."""
-        width = layer.channels * math.prod(self.grids(layer)[0])
+        """The features under each shift in turn: left on a GPU, or in the cache if many."""
+        grid = self.grids(layer)[0]
+        width = layer.channels * math.prod(grid)
+        if self.spec.can_stream and len(shifts) == 1:
+            found = [
+                self.source.find_resident(self.dataset, ids, framing, layer, grid)
+                for framing in self._framings(shifts[0])
+            ]
+            if all(found):
+                return LazyRows(
+                    (len(ids), width),
+                    lambda at: _averaged([gather(at) for gather in filter(None, found)]),
+                )
 
         def load(positions: np.ndarray) -> np.ndarray:
             copies, images = np.divmod(positions, len(ids))
@@ -147,6 +164,12 @@ class Plan:
             self.source.device,
             self.source.precision,
         )
+
+
+def _averaged(views: Sequence[Array]) -> Array:
+    """Of images' features and, if there are any, their mirror images'."""
+    plain, *mirror = views
+    return (plain + mirror[0]) / 2 if mirror else plain
 
 
 def make_plan(home: Home, spec: RunSpec, progress: Progress) -> Plan:

@@ -10,13 +10,14 @@ from cnnlda_app import __version__
 from cnnlda_app.analysis import novelty
 from cnnlda_app.analysis.distances import count_distances
 from cnnlda_app.analysis.scores import score
+from cnnlda_app.arrays import on_host
 from cnnlda_app.centroids import class_means
 from cnnlda_app.data.relations import Kinship
 from cnnlda_app.methods.svm import svm_accuracy
 from cnnlda_app.pipeline.fitting import Fitted, pooled
 from cnnlda_app.pipeline.held_out import hold_out
 from cnnlda_app.pipeline.notes import MOST_PAIRED_IMAGES, write_notes
-from cnnlda_app.rows import Rows, blocks
+from cnnlda_app.rows import Rows
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.run_records import RunRecord
 from cnnlda_app.store.runs import Run, save_run
@@ -33,7 +34,7 @@ def finish_run(fitted: Fitted, asked: RunSpec, run_id: str) -> Run:
     features = pooled(plan.rows(sample.points.index, fitted.layer), fitted.layer, fitted.grids)
     is_train = (sample.points["split"] == "train").to_numpy()
     if model.embedding_ is None:
-        coordinates = np.concatenate([model.transform(block) for _, block in blocks(features)])
+        coordinates = model.transform(features)
     else:
         coordinates = np.empty((len(features), model.centroids_.shape[1]))
         coordinates[is_train] = model.embedding_[: is_train.sum()]
@@ -132,12 +133,10 @@ def _novelty_arrays(
         train, points.index.get_indexer(fitted.plan.sample.train.drop_duplicates("class").index)
     )
     labels = pd.Index(model.classes_).get_indexer(pd.Index(points["class"].iloc[train]))
-    known = features[train]
+    known, unseen = on_host(features[train]), on_host(features[test])
     means = class_means(known, labels).astype(np.float32)
     usual = novelty.strangeness(known, coordinates[train], means, model.centroids_).mean(axis=0)
-    limits = novelty.limits(
-        novelty.strangeness(features[test], coordinates[test], means, model.centroids_)
-    )
+    limits = novelty.limits(novelty.strangeness(unseen, coordinates[test], means, model.centroids_))
     return {"feature_means": means, "strangeness_limits": np.maximum(limits, usual)}
 
 
