@@ -3,7 +3,9 @@
 import contextlib
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from cnnlda_app.errors import UserError
@@ -28,8 +30,18 @@ class Use:
 
     name: str
     title: str
-    size: int
+    folders: Sequence[Path]
     loss: str
+
+    @cached_property
+    def size(self) -> int:
+        """In bytes."""
+        total = 0
+        for place, _, names in (step for folder in self.folders for step in os.walk(folder)):
+            for name in names:
+                with contextlib.suppress(FileNotFoundError):
+                    total += os.stat(f"{place}/{name}").st_size  # noqa: PTH116  (thrice as quick)
+        return total
 
 
 def disk_use(home: Home) -> list[Use]:
@@ -39,13 +51,13 @@ def disk_use(home: Home) -> list[Use]:
         Use(
             "cache",
             "Cached features",
-            _size(root / "cache" / "features"),
+            [root / "cache" / "features"],
             "They are computed again when needed.",
         ),
         Use(
             "temporary",
             "Uploads, job records and unfinished writes",
-            _size(root / "uploads", root / "jobs", *root.glob(f"*/{UNFINISHED}*")),
+            [root / "uploads", root / "jobs", *root.glob(f"*/{UNFINISHED}*")],
             "Everyone loses their identifications and unimported uploads, but for the last hour's.",
         ),
     ]
@@ -58,7 +70,7 @@ def disk_use(home: Home) -> list[Use]:
         Use(
             f"damaged-{key}",
             f"Damaged run {key}",
-            _size(root / "runs" / key),
+            [root / "runs" / key],
             "It can be made again.",
         )
         for key in sorted(unread)
@@ -68,12 +80,12 @@ def disk_use(home: Home) -> list[Use]:
         if key in datasets:
             loss = "Its images and labels are deleted for good. Its runs stay, without photographs."
             uses.append(
-                Use(f"dataset-{key}", f"Dataset {name}", _size(home.entry("datasets", key)), loss)
+                Use(f"dataset-{key}", f"Dataset {name}", [home.entry("datasets", key)], loss)
             )
         if own := runs.get(key):
-            size = _size(*(home.entry("runs", run.id) for run in own))
+            folders = [home.entry("runs", run.id) for run in own]
             loss = "They are deleted for good, for everyone, and links to them stop working."
-            uses.append(Use(f"runs-{key}", f"{count(len(own), 'run')} of {name}", size, loss))
+            uses.append(Use(f"runs-{key}", f"{count(len(own), 'run')} of {name}", folders, loss))
     return uses
 
 
@@ -114,12 +126,3 @@ def tidy_up(home: Home, *, at_once: bool = False) -> None:
     for folder in (path.parent for path in finished(home.root / "jobs", "*/job.json")):
         if folder.name not in kept and is_idle(folder, _HOUR if at_once else _JOB_DAYS * _DAY):
             remove_folder(folder)
-
-
-def _size(*folders: Path) -> int:
-    total = 0
-    for place, _, names in (step for folder in folders for step in os.walk(folder)):
-        for name in names:
-            with contextlib.suppress(FileNotFoundError):
-                total += os.stat(f"{place}/{name}").st_size  # noqa: PTH116  (thrice as quick)
-    return total

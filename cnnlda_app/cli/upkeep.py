@@ -84,5 +84,8 @@ def _examine() -> dict[str, Any]:
             }
             for holds, path in folders.items()
         ],
-        "stored": [vars(use) for use in disk_use(home)],
+        "stored": [
+            {"name": use.name, "title": use.title, "size": use.size, "loss": use.loss}
+            for use in disk_use(home)
+        ],
     }

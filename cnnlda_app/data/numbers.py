@@ -37,9 +37,9 @@ def is_numeric(cells: pd.Series) -> bool:
     )
 
 
-def check_scale(cells: pd.DataFrame) -> None:
+def check_scale(numbers: pd.DataFrame) -> None:
     """Refuse measurements that are too large, or all too small, to compute with."""
-    sizes = cells.apply(as_numbers).abs().max()
+    sizes = numbers.abs().max()
     if sizes.max() > _LARGEST or 0 < sizes.max() < 1 / _LARGEST:
         raise UserError(
             f"“{sizes.idxmax()}” reaches {sizes.max():.3g}. The largest measurement must be "

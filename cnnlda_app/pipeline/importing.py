@@ -12,7 +12,6 @@ from cnnlda_app.data.intake.report import ImportReport, write_report
 from cnnlda_app.data.intake.sources import Skipped
 from cnnlda_app.data.intake.survey import Survey
 from cnnlda_app.data.labels import UNLABELLED, class_names, spelling_key
-from cnnlda_app.data.numbers import check_scale
 from cnnlda_app.errors import UserError
 from cnnlda_app.progress import Progress
 from cnnlda_app.store import edits
@@ -87,7 +86,7 @@ def import_images(
     mapping = check(survey, propose(survey, choices, into), into)
     with scratch_folder(home.root / "datasets") as folder:
         if survey.is_of_numbers:
-            check_scale(measures := mapping.metadata[list(mapping.labelling.measure_columns)])
+            measures = mapping.metadata[list(mapping.labelling.measure_columns)]
             images, failed = store_rows(folder, survey.listing.images, measures)
         else:
             images, failed = store_photographs(folder, survey.listing.images, progress)

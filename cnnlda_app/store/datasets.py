@@ -118,7 +118,7 @@ def load_dataset(home: Home, dataset_id: str) -> Dataset:
     folder = home.entry("datasets", dataset_id)
     if not folder.is_dir():
         raise UserError("That dataset is no longer stored.")
-    return _open_revision(folder, (folder / _RECORD).read_bytes())
+    return _open_revision(folder, read_record(folder / _RECORD, DatasetRecord))
 
 
 def open_dataset(home: Home, name: str, progress: Progress = silent) -> Dataset:
@@ -182,6 +182,5 @@ def editing_lock(home: Home) -> FileLock:
 
 
 @lru_cache(maxsize=16)
-def _open_revision(folder: Path, record_json: bytes) -> Dataset:
-    record = DatasetRecord.model_validate_json(record_json)
+def _open_revision(folder: Path, record: DatasetRecord) -> Dataset:
     return Dataset(record, folder, *read_table(folder / record.table))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from cnnlda_app.data.images import decode, opened
 from cnnlda_app.data.intake.sources import Entry, Skipped
-from cnnlda_app.data.numbers import as_numbers, content_ids, glyphs
+from cnnlda_app.data.numbers import as_numbers, check_scale, content_ids, glyphs
 from cnnlda_app.errors import UserError
 from cnnlda_app.progress import Progress
 from cnnlda_app.store.pixels import write_pixels
@@ -68,6 +68,7 @@ def store_rows(
 ) -> tuple[pd.DataFrame, list[Skipped]]:
     """As `store_photographs`, for the rows of a table of numbers."""
     numbers = cells.apply(as_numbers)
+    check_scale(numbers)
     lacking = numbers.isna().idxmax(axis=1)[numbers.isna().any(axis=1)]
     failed = [
         Skipped(file=entries[n].name, reason=f"“{name}” is not a number")

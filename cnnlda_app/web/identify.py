@@ -10,7 +10,7 @@ from dash.development.base_component import Component
 from cnnlda_app.data.spreadsheet import as_csv
 from cnnlda_app.errors import UserError
 from cnnlda_app.figures.embedding_map import embedding_map, with_new_points
-from cnnlda_app.jobs.records import Job, read_job, read_results
+from cnnlda_app.jobs.records import Job, list_jobs, read_job, read_results
 from cnnlda_app.store.identifications import Identification, as_table
 from cnnlda_app.store.runs import Run, load_run
 from cnnlda_app.text import count
@@ -33,7 +33,7 @@ _READING = (
 
 def identify_page(view: View) -> Component:
     """A run to place images in, the drop zone, and the answers of the last drop."""
-    records = runs_mine_first()
+    records = runs_mine_first(list_jobs(services.home()))
     if not records:
         return notice(
             "There is no run to identify with yet", dcc.Link("Make one first", link("explore"))

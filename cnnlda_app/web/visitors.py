@@ -1,11 +1,12 @@
 """Tell browsers apart, so that nobody is shown another's work in place of their own."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import timedelta
 
 import flask
 
-from cnnlda_app.jobs.records import Job, list_jobs, read_results
+from cnnlda_app.jobs.records import Job, read_results
 from cnnlda_app.store.run_records import RunRecord
 from cnnlda_app.store.runs import list_runs
 from cnnlda_app.web import services
@@ -32,16 +33,11 @@ def is_mine(job: Job) -> bool:
     return job.owner in (None, services.visitor())
 
 
-def my_jobs() -> list[Job]:
-    """Newest first."""
-    return [job for job in reversed(list_jobs(services.home())) if is_mine(job)]
-
-
-def runs_mine_first() -> list[RunRecord]:
-    """Newest first, but for those that only other browsers asked for, which come last."""
+def runs_mine_first(jobs: Sequence[Job]) -> list[RunRecord]:
+    """Newest first, but for those that only other browsers' jobs asked for, which come last."""
     home = services.home()
     asked: dict[bool, set[str]] = {True: set(), False: set()}
-    for job in [job for job in list_jobs(home) if job.makes_runs][-_RECENT_JOBS:]:
+    for job in [job for job in jobs if job.makes_runs][-_RECENT_JOBS:]:
         asked[is_mine(job)] |= {r for r in read_results(home, job.id) if isinstance(r, str)}
     theirs = asked[False] - asked[True]
     return sorted(list_runs(home), key=lambda run: run.id in theirs)

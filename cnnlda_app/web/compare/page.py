@@ -8,7 +8,7 @@ from dash.development.base_component import Component
 
 from cnnlda_app.catalogue import NETWORKS
 from cnnlda_app.errors import UserError
-from cnnlda_app.jobs.records import Job, read_job, read_results
+from cnnlda_app.jobs.records import Job, list_jobs, read_job, read_results
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.runs import load_run
 from cnnlda_app.web import fields, offers, services, starting
@@ -40,7 +40,10 @@ def compare_page(view: View) -> Component:
     if job:
         spec, networks = RunSpec(**job.arguments["spec"]), job.arguments["networks"]
     else:
-        latest = [offers.present_spec(record) for record in chosen or runs_mine_first()[:1]]
+        latest = [
+            offers.present_spec(record)
+            for record in chosen or runs_mine_first(list_jobs(services.home()))[:1]
+        ]
         dataset = view.text("dataset") or (latest[0].dataset if latest else "heliconius")
         spec, networks = RunSpec(dataset=dataset), [next(iter(NETWORKS))]
     content = [

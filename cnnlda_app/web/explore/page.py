@@ -10,7 +10,7 @@ from dash.development.base_component import Component
 from cnnlda_app.catalogue import BUILTIN_DATASETS
 from cnnlda_app.errors import UserError
 from cnnlda_app.figures.labels import run_labels
-from cnnlda_app.jobs.records import Job, read_job, read_results
+from cnnlda_app.jobs.records import Job, list_jobs, read_job, read_results
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.store.runs import Run, has_run, load_run
 from cnnlda_app.web import services
@@ -24,7 +24,7 @@ from cnnlda_app.web.focus import evidence  # noqa: F401  (registers its callback
 from cnnlda_app.web.focus.sheet import FOCUS_RUN, focus_sheet
 from cnnlda_app.web.job_panel import ENDED, job_panel
 from cnnlda_app.web.offers import dataset_names, present_spec
-from cnnlda_app.web.visitors import my_jobs, runs_mine_first
+from cnnlda_app.web.visitors import is_mine, runs_mine_first
 from cnnlda_app.web.widgets import notice
 
 _ADVICE = "Choose a dataset and a network, then press Run."
@@ -64,7 +64,9 @@ def _subject(view: View) -> _Subject:
         if not _makes_runs(job):
             raise UserError("That job did not make a run.")
     elif not run_ids and not view.text("dataset"):
-        job, newest = next(filter(_makes_runs, my_jobs()), None), runs_mine_first()[:1]
+        jobs = list_jobs(home)
+        job = next((each for each in reversed(jobs) if is_mine(each) and _makes_runs(each)), None)
+        newest = runs_mine_first(jobs)[:1]
         made = read_results(home, job.id) if job else []
         if job and not job.is_active and not all(has_run(home, each) for each in made):
             job = None
