@@ -8,6 +8,7 @@ run: $(INSTALLED)
 	$(BIN)/python app.py $(ARGS)
 
 test: $(INSTALLED) browser
+	$(BIN)/python -m compileall -q cnnlda_app
 	$(BIN)/python -m pytest $(ARGS)
 
 check: $(INSTALLED)

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when called, so that help is quick."""
 
+import atexit
 import gc
 import io
 import sys
@@ -14,6 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(50_000)  # else imports are slowed by many collections
+    atexit.register(gc.freeze)  # and the exit by a last one
     try:
         app(arguments, prog_name="cnnlda")
     except Exception as error:

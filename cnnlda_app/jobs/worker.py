@@ -1,5 +1,6 @@
 """What runs on a worker: find the named task, call it, and keep the job's record."""
 
+import gc
 import logging
 import os
 import time
@@ -15,6 +16,7 @@ _SECONDS_BETWEEN_REPORTS = 0.2
 
 def dask_setup(_worker: Any) -> None:
     """Dask calls this as a local worker starts."""
+    gc.set_threshold(50_000)  # else torch's import is slowed by many collections
     if hasattr(os, "nice"):  # pages come before jobs when cores are short
         os.nice(10)
 

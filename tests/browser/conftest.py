@@ -62,8 +62,14 @@ def serving(folder, *options, command=MAKE_RUN, **variables):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("served")) as running:
+def share(tmp_path_factory):
+    """A folder whose contents the server offers for import."""
+    return tmp_path_factory.mktemp("share")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, share):
+    with serving(tmp_path_factory.mktemp("served"), CNNLDA_FOLDERS=share) as running:
         yield running
 
 
@@ -75,22 +81,32 @@ def home(server, monkeypatch):
     return server.home
 
 
+def chromium():
+    """One on the PATH, or else None for Playwright's own."""
+    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    return next(filter(None, found), None)
+
+
 def launch(playwright):
-    """A Chromium on the PATH, or else Playwright's own."""
-    installed = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    return playwright.chromium.launch(executable_path=next(installed, None))
+    return playwright.chromium.launch(executable_path=chromium())
 
 
 @pytest.fixture(scope="session")
-def browser():
+def context(server, tmp_path_factory):
+    """With a profile on disk, whose cache of compiled scripts halves the time of a page's load."""
     with sync_playwright() as playwright:
-        yield launch(playwright)
+        yield playwright.chromium.launch_persistent_context(
+            tmp_path_factory.mktemp("profile"),
+            executable_path=chromium(),
+            viewport={"width": 1440, "height": 900},
+            base_url=server.address,
+        )
 
 
 @pytest.fixture
-def page(browser, server):
-    """A page that holds the token. A script error or an outside request fails the test."""
-    context = browser.new_context(viewport={"width": 1440, "height": 900}, base_url=server.address)
+def page(context):
+    """A new visitor's, with the token. A script error or an outside request fails the test."""
+    context.clear_cookies()
     context.request.get(f"/?token={TOKEN}")
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
@@ -99,7 +115,8 @@ def page(browser, server):
     yield page
     found = [fault for fault in faults if "net::ERR_FAILED" not in str(fault)]  # aborted by a test
     found += page.locator(".mantine-Notification-root").all_inner_texts()
-    context.close()
+    for each in context.pages[1:]:  # the first is the profile's blank one
+        each.close()
     assert not found, found[-1]
 
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import cnnlda_app
-from tests.browser.conftest import TOKEN, choose, pick, press, screenshot, serving
+from tests.browser.conftest import choose, pick, press, screenshot
 from tests.support import SHARED, imported, needs_shared, write_images
 from tests.test_import import MOTHS
 
@@ -151,12 +151,10 @@ def test_a_dataset_is_corrected_extended_renamed_and_deleted(page, home, tmp_pat
     expect(page.locator("#dataset-cards")).not_to_contain_text("renamed")
 
 
-def test_a_folder_on_the_server_is_offered_and_left_untouched(page, tmp_path):
-    folder = write_images(tmp_path / "share" / "trip", MOTHS)
-    with serving(tmp_path / "home", CNNLDA_FOLDERS=folder.parent) as server:
-        page.goto(f"{server.address}/datasets?token={TOKEN}")
-        choose(page, "Or take a folder on the server", "trip")
-        expect(page.locator("#import-summary h1")).to_contain_text("64 images")
-        finish_import(page, "trip")
-        page.goto("about:blank")
+def test_a_folder_on_the_server_is_offered_and_left_untouched(page, share):
+    folder = write_images(share / "survey", MOTHS)
+    page.goto("/datasets")
+    choose(page, "Or take a folder on the server", "survey")
+    expect(page.locator("#import-summary h1")).to_contain_text("64 images")
+    finish_import(page, "survey")
     assert len(list(folder.rglob("*.png"))) == 64

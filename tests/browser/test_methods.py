@@ -18,9 +18,11 @@ def test_lda_kfda_and_umap_of_the_butterflies_share_a_scatter_matrix(page, home)
         timeout=120_000
     )
     page.get_by_role("tab", name="What was chosen").click()
-    assert len(plotted(page, "#search")[0]["x"]) == 9
-
     runs.insert(1, cnnlda_app.run("heliconius", method="kfda", **options))
+    deltas = sorted({setting.delta for setting in runs[1].record.search})
+    assert len(deltas) > 3
+    assert plotted(page, "#search")[0]["x"] == deltas
+
     page.goto(f"/compare?runs={','.join(run.id for run in runs)}")
     assert [trace["mode"] for trace in plotted(page, ".images-graph")].count("markers") == 3 * 4
     for method in (", lda", "kfda", "umap"):

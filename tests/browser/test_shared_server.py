@@ -163,8 +163,8 @@ def test_the_workers_ports_are_on_loopback_and_admit_no_stranger(page, server):
                 assert not requests.get(f"http://127.0.0.1:{place.port}{path}", timeout=1).ok
 
 
-def test_two_people_keep_their_own_jobs_and_selections(page, browser, server):
-    other = browser.new_page(base_url=server.address)
+def test_two_people_keep_their_own_jobs_and_selections(page, context, server):
+    other = context.browser.new_page(base_url=server.address)
     other.goto(f"/?token={TOKEN}")
     start(other, "Raw pixels")
     expect(other.locator("#cards .card")).to_have_count(5, timeout=60_000)
