@@ -192,8 +192,12 @@ def _layer() -> None:
 
 def _cached() -> None:
     changes = [{"class_columns": "Species"}, {"without": "Sex=female"}]
-    for options in changes + [{"method": name} for name in ("pca-lda", "kpca", "skpca", "kfda")]:
-        show("cached, {} {}".format(*next(iter(options.items()))), our_rerun, options)
+    changes += [{"method": name} for name in ("pca-lda", "kpca", "skpca", "kfda", "umap")]
+    for options in changes:
+        title = "cached, {} {}".format(*next(iter(options.items())))
+        print(
+            f"median {np.median([show(title, our_rerun, options).seconds for _ in range(5)]):.2f} s"
+        )
 
 
 def _sweep() -> None:
