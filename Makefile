@@ -7,9 +7,10 @@ INSTALLED := .venv/installed
 run: $(INSTALLED)
 	$(BIN)/python app.py $(ARGS)
 
+# The two processes' idle threads must sleep, or they would spin on each other's cores.
 test: $(INSTALLED) browser
 	$(BIN)/python -m compileall -q cnnlda_app
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
 check: $(INSTALLED)
 	$(BIN)/ruff check .
