@@ -28,7 +28,7 @@ def patterned_zip(path: Path, classes: int, each: int, size: tuple[int, int]) ->
         for kind, pattern in enumerate(rng.uniform(40, 215, (classes, 4, 4, 3))):
             for number in range(each):
                 blotches = np.clip(pattern + rng.normal(0, 40, pattern.shape), 0, 255)
-                with archive.open(f"kind {kind}/{kind}-{number}.jpg", "w") as file:
+                with archive.open(f"kind {kind}/{kind * each + number}.jpg", "w") as file:
                     picture = Image.fromarray(blotches.astype(np.uint8))
                     picture.resize(size, Image.Resampling.BICUBIC).save(file, "JPEG")
     return path

@@ -121,7 +121,7 @@ if __name__ == "__main__":
         name, _, only = asked.partition(":")
         with tempfile.TemporaryDirectory() as scratch:
             source = patterned_zip(Path(scratch, "timed.zip"), *INPUTS[name])
-            example = Path(ZipFile(source).extract("kind 0/0-0.jpg", scratch))
+            example = Path(ZipFile(source).extract("kind 0/0.jpg", scratch))
             for interface in [only] if only else INTERFACES:
                 os.environ["CNNLDA_HOME"] = str(Path(scratch, interface))
                 line = time_steps(INTERFACES[interface](source, example))

@@ -33,6 +33,16 @@ def beside(values: np.ndarray, other: Array) -> Array:
     return array_namespace(other).asarray(values, dtype=dtype, device=other.device)
 
 
+def squared_distances(rows: Array, others: Array) -> Array:
+    """(n, m) by one product. Centre both alike first: rounding grows with their lengths."""
+    xp = array_namespace(rows)
+    squares = rows @ others.T
+    squares *= -2
+    squares += xp.vecdot(rows, rows)[:, None]
+    squares += xp.vecdot(others, others)
+    return squares
+
+
 def eigh(matrix: Array) -> tuple[Array, Array]:
     """Ascending eigenvalues and their vectors, in the matrix's own precision."""
     if is_torch_array(matrix) or len(matrix) < _LARGE:

@@ -6,6 +6,8 @@ features then give it away.
 
 import numpy as np
 
+from cnnlda_app.arrays import squared_distances
+
 _QUANTILE, _MARGIN = 0.99, 1.1
 
 
@@ -27,5 +29,4 @@ def limits(held_out: np.ndarray) -> np.ndarray:
 def _nearest(points: np.ndarray, means: np.ndarray) -> np.ndarray:
     centre = means.mean(axis=0).astype(points.dtype)
     points, means = points - centre, (means - centre).astype(points.dtype)
-    closeness = (2 * points @ means.T - (means**2).sum(axis=1)).max(axis=1)
-    return np.sqrt(np.maximum(np.einsum("ij,ij->i", points, points) - closeness, 0))
+    return np.sqrt(np.maximum(squared_distances(points, means).min(axis=1), 0))

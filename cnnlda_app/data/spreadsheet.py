@@ -1,6 +1,10 @@
 """Tables for users to download."""
 
+import io
+
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 # What a spreadsheet would run as a formula, unless it is a plain number.
 _FORMULA = r"(?s)\s*[=+\-@].*|[\t\r].*"
@@ -9,13 +13,12 @@ _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|-"
 
 def as_csv(table: pd.DataFrame) -> bytes:
     """UTF-8, with an apostrophe before any text that a spreadsheet would take for a formula."""
-    columns = (
-        cells.fillna("").pipe(defuse) if cells.dtype.kind == "O" else cells
-        for _, cells in table.items()
-    )
-    safe = pd.concat(columns, axis=1) if len(table.columns) else table
-    safe.columns = defuse(pd.Series(table.columns, dtype=str))
-    return safe.to_csv(index=False, lineterminator="\n").encode()
+    columns = [
+        pa.array(defuse(cells) if cells.dtype.kind == "O" else cells) for _, cells in table.items()
+    ]
+    names, buffer = defuse(pd.Series(table.columns, dtype=str)).tolist(), io.BytesIO()
+    pyarrow.csv.write_csv(pa.table(columns, names), buffer)
+    return buffer.getvalue()
 
 
 def defuse(texts: pd.Series) -> pd.Series:

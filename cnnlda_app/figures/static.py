@@ -115,14 +115,17 @@ def _style(panel: Axes, across: dict[str, Any], up: dict[str, Any]) -> None:
         own.set_label_text(_text(axis.get("title", {}).get("text", "")))
         if axis.get("type") == "log":
             panel.set(**{f"{letter}scale": "log"})
-        if "ticktext" in axis:
+        is_labelled = axis.get("showticklabels", True)
+        if "ticktext" in axis and not is_labelled:  # too many classes to name, or to mark
+            own.set_ticks([])
+        elif "ticktext" in axis:
             labels = list(map(_text, axis["ticktext"]))
             own.set_ticks(
                 _places(axis["tickvals"], axis), labels, rotation=-axis.get("tickangle", 0), size=7
             )
         if "range" in axis:
             panel.set(**{f"{letter}lim": axis["range"]})
-        if not axis.get("showticklabels", True):
+        if not is_labelled:
             own.set_ticklabels([])
         if not axis.get("visible", True):
             own.set_visible(False)

@@ -21,6 +21,13 @@ def square(table: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index(names="", allow_duplicates=True)
 
 
+def classification(run: Run) -> pd.DataFrame:
+    """Counts by label and by prediction, with the same classes down and across."""
+    counts = pd.crosstab(run.judged["class"], run.judged["predicted"])
+    names = counts.index.union(counts.columns)
+    return square(counts.reindex(names, columns=names, fill_value=0))
+
+
 def scores(run: Run) -> pd.DataFrame:
     """Every score, with its interval if it has one."""
     rows = [estimate.model_dump() for estimate in score_intervals(run)]
@@ -37,7 +44,7 @@ TABLES: dict[str, Callable[[Run], pd.DataFrame]] = {
     "class_pairs": class_pairs,
     "plain_centroid_distances": lambda run: square(class_distances(run, "plain")),
     "scores": scores,
-    "classification": lambda run: square(pd.crosstab(run.judged["class"], run.judged["predicted"])),
+    "classification": classification,
     "likely_mislabels": lambda run: coordinates(run).loc[run.likely_mislabels().index],
     "settings_tried": lambda run: pd.DataFrame(
         [s.model_dump() for s in run.record.search + run.record.screening]

@@ -13,7 +13,7 @@ import numpy as np
 from array_api_compat import array_namespace
 from scipy.linalg import get_lapack_funcs
 
-from cnnlda_app.arrays import Array, on_device, on_host
+from cnnlda_app.arrays import Array, on_device, on_host, squared_distances
 from cnnlda_app.methods.base import Embedding, State, Trial, in_blocks
 from cnnlda_app.methods.lda import ShrinkageLDA
 from cnnlda_app.methods.projections import PrincipalProjection, SupervisedProjection
@@ -53,7 +53,7 @@ class KernelMethod(Embedding):
         """Kernel values against the landmarks, then a linear map."""
 
         def project(block: np.ndarray) -> np.ndarray:
-            squares = _squares(block - state["centre"], state["landmarks"])
+            squares = squared_distances(block - state["centre"], state["landmarks"])
             return _kernel(squares, float(state["delta"])) @ state["weights"] - state["offset"]
 
         return lambda features: in_blocks(project, features, len(state["landmarks"]))
@@ -71,7 +71,7 @@ class KernelMethod(Embedding):
         centre = features.mean(axis=0, dtype=float).astype(features.dtype)
         landmarks = features[self._draw_landmarks(len(features))] - centre
         anchors = on_device(landmarks, self.device)
-        among_anchors = on_host(_kernel(_squares(anchors, anchors), delta))
+        among_anchors = on_host(_kernel(squared_distances(anchors, anchors), delta))
         kept, whitening = _inverse_root(among_anchors)
         if len(landmarks) == len(features):
             mapped = _whitened(among_anchors[kept].T, whitening)
@@ -84,7 +84,9 @@ class KernelMethod(Embedding):
             mapped = np.empty((len(features), len(kept)), features.dtype)
             for start in range(0, len(features), _BLOCK_ROWS):
                 rows = slice(start, start + _BLOCK_ROWS)
-                squares = _squares(on_device(features[rows] - centre, self.device), anchors)
+                squares = squared_distances(
+                    on_device(features[rows] - centre, self.device), anchors
+                )
                 mapped[rows] = on_host(_whitened(_kernel(squares, delta), upper))
 
         step = self._linear_step(self.chosen_.dimensions, self.device).fit(mapped, labels, groups)
@@ -173,19 +175,9 @@ class KFDA(KernelMethod):
         self.chosen_ = replace(last_step.chosen_, delta=self.chosen_.delta)
 
 
-def _squares(rows: Array, landmarks: Array) -> Array:
-    """(n, m) squared distances, between rows that were centred to keep their precision."""
-    xp = array_namespace(rows)
-    squares = rows @ landmarks.T
-    squares *= -2
-    squares += xp.vecdot(rows, rows)[:, None]
-    squares += xp.vecdot(landmarks, landmarks)
-    return squares
-
-
 def _squares_among(features: np.ndarray) -> np.ndarray:
     centred = features - features.mean(axis=0, dtype=float).astype(features.dtype)
-    return _squares(centred, centred)
+    return squared_distances(centred, centred)
 
 
 def _kernel(squares: Array, delta: float) -> Array:

@@ -74,11 +74,9 @@ class Run:
     @cached_property
     def centroid_distances(self) -> pd.DataFrame:
         """The square table of distances between centroids."""
-
         classes = self.centroids.index
-        return pd.DataFrame(
-            scipy.spatial.distance.cdist(self.centroids, self.centroids), classes, classes
-        )
+        pairs = scipy.spatial.distance.pdist(np.ascontiguousarray(self.centroids))
+        return pd.DataFrame(scipy.spatial.distance.squareform(pairs), classes, classes)
 
     @cached_property
     def facts(self) -> pd.DataFrame:

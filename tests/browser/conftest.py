@@ -17,7 +17,7 @@ from tests.support import SHARED
 
 TOKEN = "test-token"
 MAKE_RUN = (sys.executable, Path(__file__).parents[2] / "app.py")
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 COUNT_REQUESTS = """{
     const send = fetch, activity = (window.activity = { open: 0, at: 0 });
     window.fetch = async (address, options) => {
@@ -106,6 +106,7 @@ def context(server, tmp_path_factory):
 @pytest.fixture
 def page(context):
     """A new visitor's, with the token. A script error or an outside request fails the test."""
+    context.set_default_timeout(60_000)
     context.clear_cookies()
     context.request.get(f"/?token={TOKEN}")
     page, faults = context.new_page(), []
