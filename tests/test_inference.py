@@ -6,24 +6,28 @@ import shlex
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.stats import binomtest, mannwhitneyu
 from skbio import DistanceMatrix, TreeNode
 from skbio.stats.distance import mantel
 
 import cnnlda_app
 from benchmarks import simulations
+from cnnlda_app.analysis.class_distances import mean_pairwise
 from cnnlda_app.analysis.permutation import mantel_test, relation_test
 from cnnlda_app.analysis.resampling import accuracy_interval
 from cnnlda_app.analysis.trees import as_newick, build_tree
+from cnnlda_app.data.spreadsheet import as_csv
 from cnnlda_app.errors import UserError
+from cnnlda_app.inference.tables import classification
 from cnnlda_app.inference.writeup import rerun_command
-from tests.support import HUES, moth_collection, needs_shared, store
+from tests.support import HUES, blobs, moth_collection, needs_shared, store
 from tests.test_cli import cnnlda
 
 RNG = np.random.default_rng(0)
@@ -118,6 +122,21 @@ def test_statistics_on_the_command_line(run, tmp_path, capsys):
     assert all(each["low"] <= each["value"] <= each["high"] for each in found["intervals"])
     with pytest.raises(UserError, match="needs four classes"):
         cnnlda_app.statistics(run, matrix=genetic.iloc[:3, :3])
+
+
+def test_mean_pairwise_distances_are_scipys_far_from_the_origin():
+    points, labels = blobs(60, 5, classes=3)
+    points = (points + 1e4).astype(np.float32)
+    means = mean_pairwise(points, labels, 4)
+    for a, b in ((0, 1), (0, 2), (2, 1)):
+        assert means[a, b] == pytest.approx(cdist(points[labels == a], points[labels == b]).mean())
+    assert np.isnan(means[3]).all()
+
+
+def test_the_classification_table_is_square_when_a_class_is_never_predicted():
+    judged = pd.DataFrame({"class": ["a", "b", "b"], "predicted": ["a", "a", "c"]})
+    table = classification(SimpleNamespace(judged=judged))
+    assert as_csv(table) == b'"","a","b","c"\n"a",1,0,0\n"b",1,0,1\n"c",0,0,0\n'
 
 
 @pytest.fixture
