@@ -21,4 +21,6 @@ def pooled_sd(points: np.ndarray, labels: np.ndarray) -> float | None:
 
 def log_scores(points: np.ndarray, centroids: np.ndarray, priors: np.ndarray) -> np.ndarray:
     """(n, K) log π - ½‖x - μ‖², less a term that is the same for all classes."""
-    return np.asarray(points @ centroids.T - (centroids**2).sum(axis=1) / 2 + np.log(priors))
+    centre = centroids.mean(axis=0)  # else a distant origin would swamp the differences
+    apart = centroids - centre
+    return points @ apart.T + (np.log(priors) - np.vecdot(apart, centre + apart / 2))

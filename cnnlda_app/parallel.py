@@ -49,8 +49,10 @@ def side_by_side(
     with _sharing_blas(threads), _sharing_cores(threads) as pool:
         for done, future in enumerate([pool.submit(work, item) for item in items]):
             while True:
-                _check_stop()
-                report(done)
+                if hasattr(_task, "stop"):  # whoever waits for this task does the reporting
+                    _check_stop()
+                else:
+                    report(done)
                 if wait([future], timeout=0.25).done:
                     break
             yield future.result()
@@ -62,7 +64,7 @@ def _has_company() -> bool:
 
 
 def _check_stop() -> None:
-    if hasattr(_task, "stop") and _task.stop.is_set():
+    if _task.stop.is_set():
         raise CancelledError
 
 

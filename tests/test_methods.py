@@ -27,6 +27,7 @@ from cnnlda_app.errors import CancelledError, UserError
 from cnnlda_app.features import descriptors
 from cnnlda_app.figures.search import search_plot
 from cnnlda_app.methods import kernel
+from cnnlda_app.methods.base import AsIs
 from cnnlda_app.methods.search import GridSearch
 from cnnlda_app.methods.svm import svm_accuracy, svm_weights
 from tests.support import blobs, imported
@@ -100,10 +101,27 @@ def test_the_search_scores_what_refitting_its_folds_gives(method, landmarks, dev
 def test_the_kernels_that_the_search_leaves_out_would_not_have_won(method, monkeypatch):
     features, labels = blobs(200, 30, separation=0.6)
     short = method().fit(features, labels)
-    monkeypatch.setattr(kernel, "_NARROWEST", np.inf)
+    monkeypatch.setattr(kernel, "_NARROW", np.inf)
     whole = method().fit(features, labels)
     assert len(short.trials_) < len(whole.trials_)
     assert short.chosen_ == whole.chosen_
+
+
+@pytest.mark.parametrize("method", [KPCA, SKPCA])
+def test_the_search_reaches_the_narrow_kernel_that_a_few_tight_classes_need(method):
+    rng = np.random.default_rng(0)
+    labels = np.tile([0] * 7 + [1, 2], 90)
+    angles = rng.uniform(0, 2 * np.pi, len(labels))
+    features = rng.normal(size=(len(labels), 10)) * np.where(labels, 0.01, 1)[:, None]
+    features[:, :2] += 0.4 * labels[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    model = method().fit(features[:405], labels[:405])
+    assert model.score(features[405:], labels[405:]) > 0.97
+    assert len({trial.delta for trial in model.trials_}) == 9
+
+
+def test_numbers_far_from_the_origin_are_classified_as_those_near_it():
+    near, far = (AsIs().fit(TRAIN + shift, Y).predict(NEW + shift) for shift in (0, 1e10))
+    assert near.tolist() == far.tolist()
 
 
 @given(
@@ -111,12 +129,13 @@ def test_the_kernels_that_the_search_leaves_out_would_not_have_won(method, monke
 )
 def test_the_svm_is_scikit_learns(n, p, classes, separation):
     points, labels = blobs(n, p, classes, separation, seed=n)
-    points /= np.sqrt(points.var(axis=0).mean())
+    points = (points - points.mean(axis=0)) / np.sqrt(points.var(axis=0).mean())
     theirs = LinearSVC(dual=False, tol=1e-10).fit(points, labels)
     expected = np.column_stack([theirs.coef_, theirs.intercept_])
     assert_allclose(svm_weights(points, labels)[-len(expected) :], expected, atol=1e-4)
     names = np.array(list("fedcba"))[labels]
-    assert svm_accuracy(points, names, points, names) == theirs.score(points, labels)
+    moved = 7 * points + 1e8
+    assert svm_accuracy(moved, names, moved, names) == theirs.score(points, labels)
 
 
 @pytest.mark.parametrize("p", [20, 300])

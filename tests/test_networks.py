@@ -1,6 +1,7 @@
 """One contract for every entry of the catalogue, and for each kind of timm model."""
 
 import copy
+import weakref
 from urllib.error import URLError
 
 import numpy as np
@@ -146,3 +147,13 @@ def test_weights_out_of_reach_stop_the_run(moths, tmp_path, monkeypatch):
 
     sweep = cnnlda_app.sweep("moths", ["mobilenet_v2", "pixels"])
     assert (len(sweep.runs), list(sweep.failures)) == (1, ["mobilenet_v2"])
+
+
+def test_a_network_is_freed_with_its_extractor():
+    layer = probe(NETWORKS["squeezenet1_1"], (32, 32), 3).layer("features.3")
+    backbone, framing = build(NETWORKS["squeezenet1_1"], None), Framing(size=(32, 32), fit="pad")
+    model = weakref.ref(backbone.model)
+    extractor = Extractor(backbone, {layer: (1, 1)}, framing, device="cpu", precision="float32")
+    extractor(np.zeros((1, 32, 32, 3), np.uint8))
+    del backbone, extractor
+    assert model() is None

@@ -160,8 +160,11 @@ def test_a_lone_task_shares_its_cores_among_its_own_tasks():
         return blas | {torch.get_num_threads()}
 
     def two_tasks(_=None):
-        return list(side_by_side(cores, range(2), bytes_each=1))
+        return list(side_by_side(cores, range(2), bytes_each=1, report=reports.append))
 
-    halves = [{torch.get_num_threads() // 2}] * 2
+    halves, reports = [{torch.get_num_threads() // 2}] * 2, []
     assert two_tasks() == halves
+    assert set(reports) == {0, 1}
+    reports.clear()
     assert list(side_by_side(two_tasks, [0], bytes_each=1)) == [halves]
+    assert not reports

@@ -14,7 +14,7 @@ _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|-"
 def as_csv(table: pd.DataFrame) -> bytes:
     """UTF-8, with an apostrophe before any text that a spreadsheet would take for a formula."""
     columns = [
-        pa.array(defuse(cells) if cells.dtype.kind == "O" else cells) for _, cells in table.items()
+        pa.array(defuse(cells) if cells.dtype.kind in "Ob" else cells) for _, cells in table.items()
     ]
     names, buffer = defuse(pd.Series(table.columns, dtype=str)).tolist(), io.BytesIO()
     pyarrow.csv.write_csv(pa.table(columns, names), buffer)

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import weakref
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -46,8 +47,10 @@ class Extractor:
         self._device, self._dtype = torch.device(device), getattr(torch, precision)
         self._output_device = self._device if stays else torch.device("cpu")
         self._pass, self._turn = threading.local(), threading.Lock()
+        weak_self: Any = weakref.proxy(self)  # a cycle would delay the freeing of the network
         for layer in grids:
-            self._model.get_submodule(layer.name).register_forward_hook(partial(self._tap, layer))
+            tap = partial(Extractor._tap, weak_self, layer)
+            self._model.get_submodule(layer.name).register_forward_hook(tap)
 
         blank = torch.zeros(1, framing.channels, *framing.size, requires_grad=True)
         names = [layer.name for layer in grids]

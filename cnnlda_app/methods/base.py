@@ -146,8 +146,9 @@ class AsIs(Embedding):
 
 
 def classifying_spread(coordinates: np.ndarray, labels: np.ndarray) -> float:
-    """The pooled within-class SD, kept above zero."""
-    return max(pooled_sd(coordinates, labels) or 0, 1e-6 * np.abs(coordinates).max(initial=0)) or 1
+    """The pooled within-class SD, kept above rounding error."""
+    floor = 1e-6 * np.ptp(coordinates, axis=0) + 1e-12 * np.abs(coordinates[0])
+    return max(pooled_sd(coordinates, labels) or 0, floor.max(initial=0)) or 1
 
 
 def in_blocks(function: Callable[[Array], np.ndarray], rows: Array, width: int) -> np.ndarray:

@@ -23,7 +23,7 @@ from cnnlda_app.rows import working_precision
 LANDMARKS = 3000
 _DELTAS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)  # over the median squared distance
 _DIMENSIONS = (2, 4, 8, 16, 32, 64, 128)
-_NARROWEST = 2  # δ times the spacing, past which the kernel leaves nearly every row on its own
+_NARROW = 2  # δ times the spacing, past which the kernel leaves most rows on their own
 _MOST_IN_DOUBLE, _BLOCK_ROWS, _BLOCK_COLUMNS = 1000, 2048, 384
 
 
@@ -113,9 +113,10 @@ class KernelMethod(Embedding):
         if len(deltas) * len(dimensions) == 1:
             return
         search = GridSearch(labels, groups, self.random_state)
-        squares = _squares_among(features[search.rows])  # which every δ and fold share
-        largest = _NARROWEST / max(_spacing(squares, search.groups), 1e-300)
-        deltas = [deltas[0], *(delta for delta in deltas[1:] if delta <= largest)]
+        # Every δ and every fold share these.
+        squares = _squares_among(features[search.rows]).astype(features.dtype)
+        spacing = _spacing(squares, search.groups)
+        likely = max(1, sum(delta * spacing <= _NARROW for delta in deltas))
 
         def place(delta: float, left_out: np.ndarray) -> tuple[Embedding, np.ndarray]:
             rest = np.flatnonzero(~left_out)
@@ -127,7 +128,7 @@ class KernelMethod(Embedding):
             step.fit(mapped[rest], search.labels[rest], search.groups[rest])
             return step, step.transform(mapped[left_out])
 
-        self.trials_ = search.trials(place, deltas, dimensions)
+        self.trials_ = search.trials(place, deltas, dimensions, likely)
         self.chosen_ = next(iter(self.trials_), self.chosen_)
 
 
@@ -176,7 +177,7 @@ class KFDA(KernelMethod):
 
 
 def _squares_among(features: np.ndarray) -> np.ndarray:
-    centred = features - features.mean(axis=0, dtype=float).astype(features.dtype)
+    centred = features - features.mean(axis=0, dtype=float)
     return squared_distances(centred, centred)
 
 
@@ -202,7 +203,7 @@ def _whitened(values: Array, upper: Array) -> Array:
 
 
 def _deltas(features: np.ndarray) -> list[float]:
-    squares = _squares_among(features[:: 1 + len(features) // 300].astype(float))
+    squares = _squares_among(features[:: 1 + len(features) // 300])
     apart = squares[squares > 1e-12 * squares.max()]  # and not only by rounding
     typical = np.median(apart) if len(apart) else 1
     return [float(f"{factor / typical:.3g}") for factor in _DELTAS]

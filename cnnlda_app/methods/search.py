@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import product
+from functools import partial
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -34,21 +35,19 @@ class GridSearch:
             self.parts = [folds == fold for fold in np.unique(folds[folds >= 0])]
 
     def trials(
-        self, place: Place, deltas: Sequence[float], dimensions: Sequence[int | None]
+        self, place: Place, deltas: Sequence[float], dimensions: Sequence[int | None], likely: int
     ) -> list[Trial]:
-        """Each δ with each number of leading axes. The best comes first, with its log loss."""
+        """Rising δ, each with each number of leading axes. The best is first, with its log loss.
+
+        After the first `likely`, a δ is tried only if accuracy has not clearly fallen by the last.
+        """
         if not self.parts:
             return []
-        fits = list(product(deltas, self.parts))
-        bytes_each = 64 * len(self.rows) ** 2
-        done = iter(list(side_by_side(lambda fit: place(*fit), fits, bytes_each=bytes_each)))
-        placed = {delta: [next(done) for _ in self.parts] for delta in deltas}
-
-        def try_setting(setting: tuple[float, int | None]) -> Trial:
-            delta, count = setting
-            return replace(self.trial(placed[delta], count), delta=delta)
-
-        found = side_by_side(try_setting, list(product(deltas, dimensions)), bytes_each=bytes_each)
+        found = self._try(place, deltas[:likely], dimensions)
+        for last, delta in pairwise(deltas[likely - 1 :]):
+            if _has_fallen(found, last):
+                break
+            found += self._try(place, [delta], dimensions)
         best, *others = sorted(found, key=lambda trial: trial.log_loss or 0)
         return [best, *(replace(trial, log_loss=None) for trial in others)]
 
@@ -68,6 +67,26 @@ class GridSearch:
             standard_error=float(np.sqrt(accuracy * (1 - accuracy) / len(set(self.groups)))),
             log_loss=calibrate(scores, truth)[1],
         )
+
+    def _try(
+        self, place: Place, deltas: Sequence[float], dimensions: Sequence[int | None]
+    ) -> list[Trial]:
+        share = partial(side_by_side, bytes_each=64 * len(self.rows) ** 2)
+        fits = iter(list(share(lambda fit: place(*fit), list(product(deltas, self.parts)))))
+        placed = {delta: [next(fits) for _ in self.parts] for delta in deltas}
+
+        def try_setting(setting: tuple[float, int | None]) -> Trial:
+            delta, count = setting
+            return replace(self.trial(placed[delta], count), delta=delta)
+
+        return list(share(try_setting, list(product(deltas, dimensions))))
+
+
+def _has_fallen(trials: Sequence[Trial], delta: float) -> bool:
+    """Whether every accuracy at this δ is over three standard errors below the best."""
+    best = max(trials, key=lambda trial: trial.accuracy or 0)
+    floor = (best.accuracy or 0) - 3 * (best.standard_error or 0)
+    return all((trial.accuracy or 0) < floor for trial in trials if trial.delta == delta)
 
 
 def _scores(model: Embedding, labels: np.ndarray, new: np.ndarray, count: int | None) -> np.ndarray:

@@ -14,14 +14,15 @@ _STEP_LENGTHS = 0.7 ** np.arange(24)
 def svm_accuracy(
     train: np.ndarray, labels: np.ndarray, test: np.ndarray, truth: np.ndarray
 ) -> float | None:
-    """On test coordinates. All axes are scaled by one factor, so that C means the same for all."""
+    """On test coordinates. Axes are centred, and scaled by one factor so that C suits all."""
     if not train.shape[1]:
         return None
     rows = np.random.default_rng(0).permutation(len(train))[:MOST_ROWS]
+    centre = train.mean(axis=0)
     scale = np.sqrt(train.var(axis=0).mean()) or 1
     classes, codes = np.unique(labels[rows], return_inverse=True)
-    weights = svm_weights(train[rows] / scale, codes)
-    scores = test / scale @ weights[:, :-1].T + weights[:, -1]
+    weights = svm_weights((train[rows] - centre) / scale, codes)
+    scores = (test - centre) / scale @ weights[:, :-1].T + weights[:, -1]
     return float(np.mean(classes[scores.argmax(axis=1)] == truth))
 
 
