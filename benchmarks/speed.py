@@ -196,7 +196,7 @@ def _cached() -> None:
     for options in changes:
         title = "cached, {} {}".format(*next(iter(options.items())))
         print(
-            f"median {np.median([show(title, our_rerun, options).seconds for _ in range(5)]):.2f} s"
+            f"median {np.median([show(title, our_rerun, options).seconds for _ in range(3)]):.2f} s"
         )
 
 

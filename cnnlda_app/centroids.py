@@ -7,8 +7,8 @@ import scipy
 def class_means(points: np.ndarray, labels: np.ndarray, count: int | None = None) -> np.ndarray:
     """(count, d) the mean of each label's points; zeros for a label that has none."""
     sizes = np.bincount(labels, minlength=count or 0)
-    shares = (1 / sizes[labels], (labels, np.arange(len(labels))))
-    return np.asarray(scipy.sparse.csr_array(shares, shape=(len(sizes), len(labels))) @ points)
+    shares = (1 / sizes[labels], labels, np.arange(len(labels) + 1))  # one in each column
+    return np.asarray(scipy.sparse.csc_array(shares, shape=(len(sizes), len(labels))) @ points)
 
 
 def pooled_sd(points: np.ndarray, labels: np.ndarray) -> float | None:

@@ -23,7 +23,7 @@ from cnnlda_app.rows import working_precision
 LANDMARKS = 3000
 _DELTAS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)  # over the median squared distance
 _DIMENSIONS = (2, 4, 8, 16, 32, 64, 128)
-_NARROW = 2  # δ times the spacing, past which the kernel leaves most rows on their own
+_NARROW = 1  # δ times the spacing, past which the kernel begins to leave most rows on their own
 _MOST_IN_DOUBLE, _BLOCK_ROWS, _BLOCK_COLUMNS = 1000, 2048, 384
 
 
