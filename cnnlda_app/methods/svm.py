@@ -6,8 +6,10 @@ intercept. On few dense columns, Newton's method solves that exactly and far soo
 
 import numpy as np
 
+from cnnlda_app.parallel import side_by_side
+
 MOST_ROWS = 10_000
-_MOST_STEPS = 100
+_MOST_STEPS, _SHARES = 100, 8
 _STEP_LENGTHS = 0.7 ** np.arange(24)
 
 
@@ -31,7 +33,12 @@ def svm_weights(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     points = np.column_stack([points, np.ones(len(points))])
     signs = np.where(labels == np.arange(labels.max() + 1)[:, None], 1.0, -1.0)
     starts = _least_squares(points, signs.T).T
-    return np.array([_newton(points, *each) for each in zip(signs, starts, strict=True)])
+
+    def fit(labels: np.ndarray) -> list[np.ndarray]:
+        return [_newton(points, signs[label], starts[label]) for label in labels]
+
+    shares = np.array_split(np.arange(len(signs)), min(len(signs), _SHARES))
+    return np.concatenate(list(side_by_side(fit, shares, bytes_each=2 * points.nbytes)))
 
 
 def _newton(points: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> np.ndarray:
