@@ -4,6 +4,7 @@ import re
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
@@ -200,7 +201,7 @@ def test_identify(page, runs, tmp_path):
     assert plotted(page, ".map-graph")[-1]["text"] == ["a.png"]
     with page.expect_download() as download:
         press(page, "Download as CSV")
-    assert "a.png,green" in download.value.path().read_text()
+    assert pd.read_csv(download.value.path()).set_index("file")["class"]["a.png"] == "green"
     page.locator(".nearest .tile").first.click()
     expect(page.locator("#focus-title")).to_contain_text("green, specimen")
     press(page, "Identify its unlabelled images")
@@ -226,7 +227,8 @@ def test_statistics_tree_and_downloads(page, run):
 
     page.get_by_label("Find a specimen").fill("2-11")
     page.keyboard.press("Enter")
-    assert downloaded(page.locator("#focus-download")).read_text().count(",2-11,") == 4
+    table = pd.read_csv(downloaded(page.locator("#focus-download")))
+    assert table[["specimen", "id"]].to_numpy().tolist() == [["2-11", "2-11"]] * 2
     press(page, "Close")
     page.get_by_role("tab", name="Statistics").click()
     press(page, "Repeat on 5 splits")
