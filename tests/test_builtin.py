@@ -68,7 +68,11 @@ def test_butterflies_come_with_progress_from_an_address(home, monkeypatch):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(None, "CNNLDA_MIRROR"), (b"cut short", "damaged"), (gzip.compress(b"altered"), "damaged")],
+    [
+        (None, "CNNLDA_MIRROR"),
+        (b"cut short", "damaged"),
+        (gzip.compress(b"altered", mtime=0), "damaged"),
+    ],
 )
 def test_a_bad_download_is_refused_and_leaves_nothing(
     home, tmp_path, monkeypatch, content, message
