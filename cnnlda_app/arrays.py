@@ -43,6 +43,12 @@ def squared_distances(rows: Array, others: Array) -> Array:
     return squares
 
 
+def squares_among(rows: np.ndarray) -> np.ndarray:
+    """(n, n) squared distances in double precision, wherever the origin lies."""
+    centred = rows - rows.mean(axis=0, dtype=float)
+    return squared_distances(centred, centred)
+
+
 def eigh(matrix: Array) -> tuple[Array, Array]:
     """Ascending eigenvalues and their vectors, in the matrix's own precision."""
     if is_torch_array(matrix) or len(matrix) < _LARGE:
@@ -66,12 +72,10 @@ def solve_ridge(matrix: Array, ridge: float, targets: Array) -> Array:
     return scipy.linalg.cho_solve(factor, targets, check_finite=False)
 
 
-def leading_eigenvectors(
-    matrix: Array, most: int, tolerance: float | None = None
-) -> tuple[Array, Array]:
+def leading_eigenvectors(matrix: Array, most: int) -> tuple[Array, Array]:
     """The largest eigenvalues, first to last, and their vectors: one at least, but no noise."""
     xp = array_namespace(matrix)
     values, vectors = eigh(matrix)
-    floor = float(values[-1]) * (tolerance or 100 * float(xp.finfo(matrix.dtype).eps))
+    floor = float(values[-1]) * (100 * float(xp.finfo(matrix.dtype).eps))
     count = max(1, min(most, int((values > floor).sum())))
     return xp.clip(xp.flip(values[-count:]), min=1e-30), xp.flip(vectors[:, -count:], axis=1)

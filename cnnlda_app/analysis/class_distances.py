@@ -13,7 +13,7 @@ import numpy as np
 import scipy
 
 from cnnlda_app.analysis.resampling import draw_weights
-from cnnlda_app.arrays import squared_distances
+from cnnlda_app.arrays import squares_among
 from cnnlda_app.centroids import class_means
 
 ROUGH_BELOW = 10  # specimens
@@ -150,8 +150,7 @@ def mean_pairwise(points: np.ndarray, labels: np.ndarray, count: int) -> np.ndar
     """(count, count) between the images of two classes, of up to 100 each; NaN if one has none."""
     most = max(5, min(_MOST_IMAGES_A_CLASS, 5000 // count))
     rows = np.concatenate([np.flatnonzero(labels == label)[:most] for label in range(count)])
-    centred = points[rows] - points.mean(axis=0, dtype=float)
-    distances = np.sqrt(np.maximum(squared_distances(centred, centred), 0))
+    distances = np.sqrt(np.maximum(squares_among(points[rows]), 0))
     by_class = class_means(distances, labels[rows], count)
     means = class_means(by_class.T, labels[rows], count)
     has_images = np.bincount(labels, minlength=count) > 0

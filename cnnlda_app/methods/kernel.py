@@ -13,7 +13,7 @@ import numpy as np
 from array_api_compat import array_namespace
 from scipy.linalg import get_lapack_funcs
 
-from cnnlda_app.arrays import Array, on_device, on_host, squared_distances
+from cnnlda_app.arrays import Array, on_device, on_host, squared_distances, squares_among
 from cnnlda_app.methods.base import Embedding, State, Trial, in_blocks
 from cnnlda_app.methods.lda import ShrinkageLDA
 from cnnlda_app.methods.projections import PrincipalProjection, SupervisedProjection
@@ -114,7 +114,7 @@ class KernelMethod(Embedding):
             return
         search = GridSearch(labels, groups, self.random_state)
         # Every δ and every fold share these.
-        squares = _squares_among(features[search.rows]).astype(features.dtype)
+        squares = squares_among(features[search.rows]).astype(features.dtype)
         spacing = _spacing(squares, search.groups)
         likely = max(1, sum(delta * spacing <= _NARROW for delta in deltas))
 
@@ -176,11 +176,6 @@ class KFDA(KernelMethod):
         self.chosen_ = replace(last_step.chosen_, delta=self.chosen_.delta)
 
 
-def _squares_among(features: np.ndarray) -> np.ndarray:
-    centred = features - features.mean(axis=0, dtype=float)
-    return squared_distances(centred, centred)
-
-
 def _kernel(squares: Array, delta: float) -> Array:
     """In place. Products of values under exp(-30) would be subnormal, and slow."""
     squares *= -delta
@@ -203,7 +198,7 @@ def _whitened(values: Array, upper: Array) -> Array:
 
 
 def _deltas(features: np.ndarray) -> list[float]:
-    squares = _squares_among(features[:: 1 + len(features) // 300])
+    squares = squares_among(features[:: 1 + len(features) // 300])
     apart = squares[squares > 1e-12 * squares.max()]  # and not only by rounding
     typical = np.median(apart) if len(apart) else 1
     return [float(f"{factor / typical:.3g}") for factor in _DELTAS]

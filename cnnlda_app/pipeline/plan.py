@@ -87,7 +87,7 @@ class Plan:
     def fill_cache(self, layers: Sequence[Layer], part: pd.Index | None = None) -> None:
         """Compute the features that runs on these layers will need, of all images or of a part."""
         grids = {layer: self.grids(layer)[0] for layer in layers}
-        stays = self.spec.can_stream and not self.spec.shifts and part is None
+        stays = self._may_stay and part is None
         for shift in self.shifts if self.spec.network != COLUMNS else ():
             ids = (self.sample.train if any(shift) else self.sample.points).index
             ids = ids if part is None else ids.intersection(part)
@@ -116,7 +116,7 @@ class Plan:
         """The features under each shift in turn: left on a GPU, or in the cache if many."""
         grid = self.grids(layer)[0]
         width = layer.channels * math.prod(grid)
-        if self.spec.can_stream and len(shifts) == 1:
+        if self._may_stay:
             found = [
                 self.source.find_resident(self.dataset, ids, framing, layer, grid)
                 for framing in self._framings(shifts[0])
@@ -148,6 +148,11 @@ class Plan:
     def _framings(self, shift: Shift) -> list[Framing]:
         sides = (False, True) if self.spec.mirror else (False,)
         return [self.framing.model_copy(update={"shift": shift, "is_mirrored": s}) for s in sides]
+
+    @property
+    def _may_stay(self) -> bool:
+        """Whether the fit could take its features from a GPU's memory."""
+        return self.source.device != "cpu" and self.spec.can_stream and not self.spec.shifts
 
     @cached_property
     def _fingerprint(self) -> str:
