@@ -11,7 +11,6 @@ for copies cropped all round, for blurred padding and for specks of dust.
 import functools
 import io
 import itertools
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -21,6 +20,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageChops, ImageEnhance, ImageFilter, ImageOps
 
+from benchmarks.public import FOLDERS, public_folder
 from cnnlda_app.data.builtin import make_builtin
 from cnnlda_app.data.copies import find_copies
 from cnnlda_app.data.images import WORKING_SIDE, as_picture
@@ -96,11 +96,6 @@ UNSEEN_KINDS: dict[str, Change] = {
     ),
     "tilted 3 degrees (not sought)": lambda p: p.rotate(3, Image.Resampling.BICUBIC),
 }
-FOLDERS = {
-    "swallowtails": "swallowtails/Analysis/data/dataset_bg",
-    "forewings": "forewings/images",
-    "leaves": "coffee/classification/dataset/leaf",
-}
 BUILT_IN = {"butterflies": "heliconius", "mnist": "mnist-20", "digits": "digits-20"}
 SPECIMEN_LETTERS = {"butterflies": 8, "swallowtails": 7}  # the start of a file's name
 COPIES_A_KIND = 100
@@ -125,7 +120,7 @@ def load(name: str) -> dict[str, np.ndarray]:
         names = [Path(file).name for file in collection.files]
         return dict(sorted(zip(names, map(np.atleast_3d, collection.pixels), strict=True)))
     images = {}
-    for path in sorted((Path(os.environ["CNNLDA_BENCH_DATA"]) / FOLDERS[name]).rglob("*")):
+    for path in sorted(public_folder(name).rglob("*")):
         if path.suffix.lower() in (".png", ".jpg"):
             with Image.open(path) as picture:
                 picture.draft("RGB", (WORKING_SIDE, WORKING_SIDE))
