@@ -10,6 +10,7 @@ TIMM_PREFIX = "timm/"
 SDS, OWN_UNITS = "within-class SDs", "arbitrary units"
 COLUMNS = "columns"  # the network of a table of numbers
 AS_GIVEN, STANDARDISED = "as-given", "standardised"  # and its layers
+FINDER = "timm/vit_small_patch14_dinov2.lvd142m"  # finds the organism among clutter
 _FEATURES = "cnnlda_app.features"
 
 

@@ -18,6 +18,7 @@ class Recipe:
         precision: What the precision "auto" means, if not the fastest.
         ranking: The name of the ranking by which it orders runs.
         chooses_on_test_images: Whether that ranking, and not cross-validation, chooses the layer.
+        prepares: Whether organisms are cut out, unless the options say not.
         tries_mirror: Whether mirror images are tried on the best layer.
         is_calibrated: Whether axes must replicate, and take their unit, out of fold.
         streams: Whether a method that can fit from sums over the images does so.
@@ -35,6 +36,7 @@ class Recipe:
     precision: str | None = None
     ranking: str = "cross-validation"
     chooses_on_test_images: bool = False
+    prepares: bool = True
     tries_mirror: bool = True
     is_calibrated: bool = True
     streams: bool = True
@@ -55,6 +57,7 @@ PAPER = Recipe(
     precision="float32",
     ranking="corrected-centroid-shift",
     chooses_on_test_images=True,
+    prepares=False,
     tries_mirror=False,
     is_calibrated=False,
     streams=False,

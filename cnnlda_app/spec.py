@@ -150,14 +150,14 @@ class RunSpec(Record):
             choices={"pad": "Pad to the input size", "stretch": "Stretch to the input size"},
         ),
     ] = "pad"
-    background: Annotated[
+    prepare: Annotated[
         str,
         Option(
-            "Background",
-            "Whether to whiten a plain background.",
-            choices={"keep": "Keep it", "blank": "Blank it, if plain"},
+            "Preparation",
+            "Whether to cut out, level and scale each organism. The paper's recipe never does.",
+            choices={"auto": "Cut out each organism", "none": "Leave the images alone"},
         ),
-    ] = "keep"
+    ] = "auto"
     mirror: Annotated[
         bool | None,
         Option(
@@ -252,6 +252,11 @@ class RunSpec(Record):
         return RECIPES[self.preset]
 
     @property
+    def prepares(self) -> bool:
+        """Whether organisms are to be cut out."""
+        return self.prepare == "auto" and self.recipe.prepares
+
+    @property
     def subject(self) -> str:
         """The dataset, with any class columns and subset that the run chose."""
         parts = [f"by {' and '.join(self.class_columns)}"] if self.class_columns else []
@@ -265,6 +270,8 @@ class StoredSpec(RunSpec):
     """A stored run's options, which may include some that no longer exist."""
 
     model_config = ConfigDict(extra="ignore")
+
+    prepare: str = "none"  # for the runs of format 1
 
 
 OPTIONS: dict[str, Option] = {

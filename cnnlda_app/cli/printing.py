@@ -109,7 +109,8 @@ def print_identifications(answers: Sequence["Identification"]) -> None:
             figure(
                 None if answer.unlike_any_class else next(iter(answer.probabilities.values()), None)
             ),
-            answer.error or ("unlike any class" if answer.unlike_any_class else ""),
+            answer.error
+            or ("unlike any class" if answer.unlike_any_class else answer.warning or ""),
         )
         for answer in answers
     ]

@@ -18,7 +18,7 @@ class Framing(Record):
 
     size: tuple[int, int]
     fit: str
-    background: str = "keep"
+    background: str = "keep"  # some runs of format 1 have "blank"
     channels: int = 3
     is_mirrored: bool = False
     shift: tuple[int, int] = (0, 0)

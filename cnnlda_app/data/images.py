@@ -96,24 +96,29 @@ def scan_image(
     source: IO[bytes],
     rendering: Rendering,
     resampling: Image.Resampling = Image.Resampling.BILINEAR,
+    *,
+    side: int = WORKING_SIDE,
 ) -> Scan:
-    """Decode a file. A fault in it is a UserError, and a lack of memory a MemoryError."""
+    """Decode a file to at most `side` pixels a side.
+
+    A fault in it is a UserError, and a lack of memory a MemoryError.
+    """
 
     def header() -> Header:
-        return read_header(source, WORKING_SIDE, is_format_1=rendering.is_format_1)
+        return read_header(source, side, is_format_1=rendering.is_format_1)
 
     first, memory = None, 0
     with contextlib.suppress(MemoryError):
         first = header()
         memory = first.memory
         with contextlib.suppress(UserError), _DECODING.holding(memory):
-            return _scan(first, rendering, resampling)
+            return _scan(first, rendering, resampling, side)
     del first
     # Many decoders report a lack of memory as damage. So try again with no other at work, and
     # believe in the damage only if the memory was there to be had.
     with _DECODING.holding(_DECODING.total):
         try:
-            return _scan(header(), rendering, resampling)
+            return _scan(header(), rendering, resampling, side)
         except UserError as error:
             reason = str(error)
         np.empty(memory, np.uint8)
@@ -151,7 +156,7 @@ def as_address(pixels: np.ndarray, longest_side: int = WORKING_SIDE) -> str:
     return "data:image/png;base64," + base64.b64encode(encode(pixels, longest_side)).decode()
 
 
-def _scan(header: Header, rendering: Rendering, resampling: Image.Resampling) -> Scan:
+def _scan(header: Header, rendering: Rendering, resampling: Image.Resampling, side: int) -> Scan:
     exposure, scale = None, None
     with blaming_the_file():
         loaded = header.load()
@@ -165,7 +170,7 @@ def _scan(header: Header, rendering: Rendering, resampling: Image.Resampling) ->
             orientation = loaded.getexif().get(ExifTags.Base.Orientation, 1)
             ImageOps.exif_transpose(loaded, in_place=True)
             picture = _in_usual_mode(loaded)
-        if picture.size != (size := fitted_size(picture.size, WORKING_SIDE)):
+        if picture.size != (size := fitted_size(picture.size, side)):
             # Pillow weights colours by their opacity, so hidden ones do not bleed in.
             picture = picture.resize(size, resampling, reducing_gap=2)
         opacity = np.asarray(picture.getchannel("A")) if picture.mode == "RGBA" else None

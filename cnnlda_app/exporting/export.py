@@ -7,7 +7,6 @@ from importlib.resources import files
 
 import jinja2
 import numpy as np
-import pandas as pd
 
 from cnnlda_app.data.images import as_address
 from cnnlda_app.data.spreadsheet import as_csv
@@ -27,6 +26,7 @@ from cnnlda_app.results.class_distances import (
     meaning_of_mark,
 )
 from cnnlda_app.results.summary import class_tree, summarise
+from cnnlda_app.runs.inputs import unframed_inputs
 from cnnlda_app.runs.store import Run
 from cnnlda_app.stats.trees import ALGORITHMS, as_newick
 from cnnlda_app.util.home import Home
@@ -83,7 +83,7 @@ def tree_figure(home: Home, run: Run, algorithm: str, distance: str) -> Figure:
         classes = run.points.query("split == 'train'")["class"]
         offsets = run.coordinates.loc[classes.index] - run.centroids.loc[classes].to_numpy()
         typical = (offsets**2).sum(axis=1).groupby(classes).idxmin()
-        pixels = load_dataset(home, run.record.dataset_id).pixels(pd.Index(typical))
+        pixels = unframed_inputs(run.record, load_dataset(home, run.record.dataset_id), typical)
         photos = {
             name: as_address(image, 96) for name, image in zip(typical.index, pixels, strict=True)
         }

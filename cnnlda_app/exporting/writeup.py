@@ -38,6 +38,9 @@ def rerun_command(run: RunRecord, dataset_name: str) -> str:
     """The command that repeats a run. It pins the precision, whose default varies by machine."""
     options = run.spec.model_dump(exclude_defaults=True, exclude={"dataset", "device"})
     options |= {"network": run.spec.network, "seed": run.spec.seed, "precision": run.precision}
+    options.pop("prepare", None)
+    if run.framing and run.spec.recipe.prepares and run.spec.prepare != "auto":
+        options["prepare"] = run.spec.prepare
     words = ["cnnlda", "run", dataset_name]
     for name, value in options.items():
         if isinstance(value, bool):
@@ -71,7 +74,7 @@ def methods_paragraph(run: Run, distance: str) -> str:
     ]
     if spec.only or spec.without:
         sentences.append(f"They were the subset {spec.subject}.")
-    if spec.background == "blank":
+    if record.framing and record.framing.background == "blank":
         sentences.append("Plain backgrounds were blanked.")
     if spec.shifts:
         sentences.append("Each training image was also shifted by up to two pixels, in nine ways.")

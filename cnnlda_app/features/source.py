@@ -1,7 +1,7 @@
 """What a run asks of whatever gives it features."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,7 +11,6 @@ import pandas as pd
 from cnnlda_app.catalogue import Network
 from cnnlda_app.compute.rows import LazyRows
 from cnnlda_app.data.framing import Framing
-from cnnlda_app.data.store.datasets import StoredDataset
 from cnnlda_app.features.layers import Architecture, Layer
 from cnnlda_app.features.pooling import Grid, PoolingRule
 from cnnlda_app.features.weights import Weights
@@ -61,6 +60,17 @@ class Origin:
     precision: str
 
 
+class Images(Protocol):
+    """Stored images: a dataset's own, or its prepared ones."""
+
+    @property
+    def images(self) -> pd.DataFrame:
+        """By id, at least the `content` of each."""
+
+    def pixels(self, ids: Iterable[int], /) -> Iterator[np.ndarray]:
+        """Those with these ids, in order."""
+
+
 class FeatureSource(Protocol):
     """The features of a dataset's images, and of new ones."""
 
@@ -87,7 +97,7 @@ class SourceKind(Protocol):
     """A class of sources, such as the catalogue names for each network."""
 
     def __call__(
-        self, home: Home, origin: Origin, dataset: StoredDataset | None, training_ids: pd.Index
+        self, home: Home, origin: Origin, dataset: Images | None, training_ids: pd.Index
     ) -> FeatureSource:
         """Make a source. Without a dataset, it serves only new images."""
 

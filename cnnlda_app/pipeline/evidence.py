@@ -10,6 +10,7 @@ import pandas as pd
 from cnnlda_app.data.store.datasets import load_dataset
 from cnnlda_app.errors import UserError
 from cnnlda_app.pipeline.restore import load_model, reopen_source
+from cnnlda_app.runs.inputs import unframed_inputs
 from cnnlda_app.runs.store import Run
 from cnnlda_app.util.home import Home
 from cnnlda_app.util.progress import Progress
@@ -69,7 +70,8 @@ class _Occluder:
         self._model = load_model(run)
 
     def framed(self, ids: pd.Index) -> np.ndarray:
-        return np.stack([self._run.record.framed(each) for each in self._dataset.pixels(ids)])
+        record = self._run.record
+        return np.stack(list(map(record.framed, unframed_inputs(record, self._dataset, ids))))
 
     def scores(self, framed: Sequence[np.ndarray]) -> np.ndarray:
         return self._model.place(self._source, framed).log_scores

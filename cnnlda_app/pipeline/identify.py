@@ -1,50 +1,74 @@
 """Say which class a new image is most like, how surely, and whether it is like any."""
 
-import io
 from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cnnlda_app.data.images import decode
-from cnnlda_app.data.intake.reading import needing_memory_for, read_photograph
+from cnnlda_app.compute.parallel import parallel_imap
+from cnnlda_app.data.intake.reading import needing_memory_for
 from cnnlda_app.data.intake.sources import Entry
-from cnnlda_app.data.rendering import Rendering
+from cnnlda_app.data.store.datasets import load_dataset
+from cnnlda_app.data.store.shots import new_shot
 from cnnlda_app.errors import UserError
 from cnnlda_app.pipeline.model import Placement
+from cnnlda_app.pipeline.preparation import NewImages
 from cnnlda_app.pipeline.restore import load_model, reopen_source
 from cnnlda_app.runs.identifications import Identification, Neighbour
+from cnnlda_app.runs.inputs import prepared_of
 from cnnlda_app.runs.store import Run
 from cnnlda_app.stats.novelty import novelty
 from cnnlda_app.util.home import Home
 from cnnlda_app.util.progress import Progress
 
 _BATCH, _NEIGHBOURS = 32, 5
+_Input = tuple[np.ndarray | None, dict[str, Any]]  # an image, if it was read, and facts of it
 
 
 def identify(
     home: Home, run: Run, entries: Sequence[Entry], progress: Progress, device: str = "auto"
 ) -> Iterator[Identification]:
     """Identify each file, in order. An unreadable one gets an `error` and no class."""
+    new_images = NewImages(run, device, progress)
+
+    def read(entry: Entry) -> _Input:
+        with needing_memory_for(entry.name):
+            try:
+                shot = new_shot(entry, run.record.rendering)
+            except UserError as error:
+                return None, {"file": entry.name, "error": str(error)}
+            image, warning = new_images.prepare(shot)
+        return image, {"file": entry.name, "warning": warning}
+
+    inputs = parallel_imap(read, entries, len(entries))
+    return _identify(home, run, inputs, len(entries), progress, device)
+
+
+def identify_stored(
+    home: Home, run: Run, ids: pd.Index, progress: Progress, device: str = "auto"
+) -> Iterator[Identification]:
+    """Identify some of the run's own images, as it prepared them."""
+    dataset = load_dataset(home, run.record.dataset_id)
+    prepared = prepared_of(run.record, dataset)
+    images = map(prepared.all_poses, ids) if prepared else dataset.pixels(ids)
+    inputs = zip(images, ({"file": file} for file in run.points["file"][ids]), strict=True)
+    return _identify(home, run, inputs, len(ids), progress, device)
+
+
+def _identify(
+    home: Home, run: Run, inputs: Iterator[_Input], total: int, progress: Progress, device: str
+) -> Iterator[Identification]:
     progress("Preparing the network")
     source, model = reopen_source(home, run.record, progress, device), load_model(run)
-    for start in range(0, len(entries), _BATCH):
-        progress("Identifying", start, len(entries))
-        batch = entries[start : start + _BATCH]
-        decoded = [_decode(entry, run.record.rendering) for entry in batch]
-        images = [image for image in decoded if isinstance(image, np.ndarray)]
+    for start in range(0, total, _BATCH):
+        progress("Identifying", start, total)
+        batch = list(islice(inputs, _BATCH))
+        images = [image for image, _ in batch if image is not None]
         answers = _describe(run, model.place(source, images)) if images else iter(())
-        for entry, image in zip(batch, decoded, strict=True):
-            found = next(answers) if isinstance(image, np.ndarray) else {"error": image}
-            yield Identification.model_validate({"file": entry.name, **found})
-
-
-def _decode(entry: Entry, rendering: Rendering) -> np.ndarray | str:
-    with needing_memory_for(entry.name):
-        try:
-            return decode(io.BytesIO(read_photograph(entry)), rendering)
-        except UserError as error:
-            return str(error)
+        for image, facts in batch:
+            yield Identification.model_validate(facts if image is None else facts | next(answers))
 
 
 def _describe(run: Run, placed: Placement) -> Iterator[dict[str, object]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cnnlda_app.catalogue import SDS
+from cnnlda_app.data.store.preparing import Preparation
 from cnnlda_app.pipeline.evaluate import MAX_PAIRED_IMAGES
 from cnnlda_app.pipeline.model import Model
 from cnnlda_app.pipeline.sample import Sample
@@ -73,3 +74,17 @@ def write_notes(
         yield f"With no training images, and so always counted as missed: {some_of(untrained)}."
     if unlabelled := int((sample.points["split"] == "unlabelled").sum()):
         yield f"Placed, but neither trained on nor scored: {count(unlabelled, 'unlabelled image')}."
+
+
+def preparation_notes(preparation: Preparation, sample: Sample) -> Iterator[str]:
+    """Which images were not cut out."""
+    why_whole = preparation.guide.habits.why_whole
+    if preparation.prepared is None:
+        yield f"The images were left whole, since {why_whole}."
+        return
+    is_whole = preparation.prepared.photographs["route"] == "whole"
+    if files := sample.points["file"][is_whole].tolist():
+        yield (
+            f"Left whole, and so measured with the background: {count(len(files), 'image')} "
+            f"({some_of(files)}). See the outlines on the dataset's page."
+        )

@@ -2,14 +2,19 @@
 
 from datetime import UTC, datetime
 from importlib.metadata import version
+from typing import get_args
 
 from cnnlda_app import __version__
+from cnnlda_app.data.preparation.parts import Route
+from cnnlda_app.data.store.datasets import StoredDataset
 from cnnlda_app.data.store.originals import rendering_of
+from cnnlda_app.data.store.prepared import Prepared
 from cnnlda_app.pipeline.evaluate import Evaluation
-from cnnlda_app.pipeline.notes import write_notes
+from cnnlda_app.pipeline.notes import preparation_notes, write_notes
+from cnnlda_app.pipeline.preparation import guide_arrays
 from cnnlda_app.pipeline.select import Fitted
 from cnnlda_app.pipeline.study import Study
-from cnnlda_app.runs.records import RESULTS_VERSION, Making, RunRecord
+from cnnlda_app.runs.records import RESULTS_VERSION, Making, PreparedImages, RunRecord
 from cnnlda_app.runs.store import Run, save_run
 from cnnlda_app.spec import RunSpec, StoredSpec
 
@@ -38,6 +43,7 @@ def write_run(study: Study, spec: RunSpec, fitted: Fitted, evaluation: Evaluatio
         spec=StoredSpec(**spec.model_dump()),
         making=making,
         dataset_id=dataset.record.id,
+        prepared=_describe(study.prepared, dataset) if study.prepared else None,
         framing=origin.framing,
         rendering=rendering_of(dataset.images),
         layer=model.candidate.layer,
@@ -69,8 +75,23 @@ def write_run(study: Study, spec: RunSpec, fitted: Fitted, evaluation: Evaluatio
             *write_notes(
                 making, sample, model, evaluation.scores, wants_svm=study.learner.scores_svm
             ),
+            *(preparation_notes(study.preparation, sample) if study.preparation else ()),
             *(each.sentence for each in fitted.failures),
         ),
     )
     arrays = evaluation.arrays | model.estimator.stored_arrays()
+    if study.preparation and study.prepared:
+        study.prepared.keep()
+        arrays |= guide_arrays(study.preparation.guide)
     return save_run(study.home, record, evaluation.points, sample.metadata, arrays)
+
+
+def _describe(prepared: Prepared, dataset: StoredDataset) -> PreparedImages:
+    photographs = prepared.photographs
+    return PreparedImages(
+        id=prepared.id,
+        **{route: (photographs["route"] == route).sum() for route in get_args(Route)},
+        corrected=photographs.index.isin(dataset.corrections).sum(),
+        averaged_over_poses=(photographs["poses"] > 1).sum(),
+        colour_corrected=photographs["has_cast"].sum(),
+    )

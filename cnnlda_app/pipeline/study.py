@@ -1,6 +1,6 @@
 """What all the runs on one dataset and one source have in common, and the id of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -8,11 +8,14 @@ import pandas as pd
 from cnnlda_app.data.labels import column
 from cnnlda_app.data.store.datasets import StoredDataset
 from cnnlda_app.data.store.originals import rendering_of
+from cnnlda_app.data.store.prepared import Prepared
+from cnnlda_app.data.store.preparing import Preparation
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Architecture
 from cnnlda_app.features.source import FeatureSource
 from cnnlda_app.features.sources.factory import describe_input, find_origin, open_source
 from cnnlda_app.pipeline.learner import Learner
+from cnnlda_app.pipeline.preparation import prepare_images, with_measures
 from cnnlda_app.pipeline.sample import Sample, draw_sample
 from cnnlda_app.runs.basis import Basis, columns_id, device_kind
 from cnnlda_app.runs.records import RESULTS_VERSION
@@ -36,6 +39,12 @@ class Study:
     source: FeatureSource
     architecture: Architecture
     learner: Learner
+    preparation: Preparation | None = None
+
+    @property
+    def prepared(self) -> Prepared | None:
+        """The prepared images, unless they are taken whole."""
+        return self.preparation.prepared if self.preparation else None
 
     def run_id(self, spec: RunSpec) -> str:
         """Names a run by all that decides its result. A new option at its default changes none."""
@@ -55,6 +64,7 @@ class Study:
                 sample.metadata, sample.relations, is_table=origin.framing is None
             ),
             rendering=rendering_of(self.dataset.images),
+            prepared_id=self.prepared.id if self.prepared else None,
             framing=origin.framing,
             weights_sha256=origin.weights.sha256 if origin.weights else None,
             device_kind=device_kind(origin.device),
@@ -73,11 +83,12 @@ class Study:
             origin.weights and origin.weights.sha256,
             origin.device,
             origin.precision,
+            self.prepared and self.prepared.id,
         )
 
 
 def open_study(home: Home, dataset: StoredDataset, spec: RunSpec, progress: Progress) -> Study:
-    """Draw the sample and open the source."""
+    """Draw the sample, prepare its images and open the source."""
     progress("Preparing the network")
     spec = spec.check().model_copy(update={"dataset": dataset.record.name})
     given = describe_input(home, spec, dataset)
@@ -86,9 +97,17 @@ def open_study(home: Home, dataset: StoredDataset, spec: RunSpec, progress: Prog
         unused = {"weights": None, "shifts": False, "mirror": None}
         spec = spec.model_copy(update={"network": given.network.name, **unused})
     sample = draw_sample(dataset, spec, progress)
-    origin = find_origin(given, spec, progress)
-    source = open_source(home, origin, dataset, sample.train.index)
-    return Study(home, dataset, spec, sample, source, given.architecture, Learner.of(spec))
+    origin, preparation, prepared = find_origin(given, spec, progress), None, None
+    if given.framing and spec.prepares:
+        preparation = prepare_images(dataset, sample.points.index, spec.device, progress)
+        prepared = preparation.prepared
+    if prepared:
+        given = describe_input(home, spec, dataset, prepared)
+        origin = replace(origin, framing=given.framing)
+        sample = replace(sample, metadata=with_measures(sample.metadata, prepared))
+    source = open_source(home, origin, dataset, sample.train.index, prepared)
+    learner = Learner.of(spec)
+    return Study(home, dataset, spec, sample, source, given.architecture, learner, preparation)
 
 
 def _check_classes_are_not_measures(dataset: StoredDataset, spec: RunSpec) -> None:

@@ -26,6 +26,7 @@ class Basis:
     relations: tuple[Relation, ...] = field(metadata=_EDITED)
     columns_id: str = field(metadata=_EDITED)
     rendering: Rendering = field(metadata=_EDITED)
+    prepared_id: str | None = field(metadata={"change": "The outlines have changed"})
     framing: Framing | None = field(metadata=_EDITED)
     weights_sha256: str | None = field(metadata={"change": "The weights have changed"})
     device_kind: str = field(metadata={"change": "The device has changed"})
@@ -41,6 +42,7 @@ class Basis:
             relations=record.relations,
             columns_id=columns_id(metadata, record.relations, is_table=record.framing is None),
             rendering=record.rendering,
+            prepared_id=record.prepared.id if record.prepared else None,
             framing=record.framing,
             weights_sha256=record.weights_sha256,
             device_kind=device_kind(record.device),

@@ -32,6 +32,7 @@ class Identification(_WithClass):
     coordinates: tuple[float, ...] = ()
     unlike_any_class: bool = False
     nearest: tuple[Neighbour, ...] = ()
+    warning: str | None = None
     error: str | None = None
 
 
@@ -42,6 +43,7 @@ def as_table(answers: Sequence[Identification]) -> pd.DataFrame:
             **answer.model_dump(include={"file", "class_name", "unlike_any_class", "error"}),
             "probability": next(iter(answer.probabilities.values()), None),
             **{f"axis_{n}": value for n, value in enumerate(answer.coordinates, 1)},
+            "warning": answer.warning or "",
         }
         for answer in answers
     ]

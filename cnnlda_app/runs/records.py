@@ -81,11 +81,25 @@ class Making(Record):
     chose_on_test_images: bool
 
 
+class PreparedImages(Record):
+    """The `id` of a run's prepared images, and how many photographs were treated in each way."""
+
+    id: str
+    given: int
+    plain: int
+    network: int
+    whole: int
+    corrected: int
+    averaged_over_poses: int
+    colour_corrected: int
+
+
 class RunRecord(Record):
     """What a run was asked, what it used and what it scored.
 
     Attributes:
         results_version: The `RESULTS_VERSION` that made it; 0 for a run of format 1.
+        prepared: None if its images were left whole.
         framing: What its network was given. A table of numbers has none.
         rendering: How its dataset's files were decoded, and so how new ones are.
         grids: The grid to which the layer was pooled, then the one to which that was averaged.
@@ -108,6 +122,7 @@ class RunRecord(Record):
     spec: StoredSpec
     making: Making
     dataset_id: str
+    prepared: PreparedImages | None = None
     framing: Framing | None
     rendering: Rendering = FORMAT_1
     layer: Layer
@@ -247,6 +262,7 @@ class RunRecord(Record):
             "train_images",
             "test_images",
             "notes",
+            "prepared",
         }
         flat |= {"specimens_on_both_sides", "classes_without_held_out_score"}
         return {

@@ -9,12 +9,11 @@ from cnnlda_app.data.images import as_address
 from cnnlda_app.data.intake.masks import with_masks
 from cnnlda_app.data.intake.sources import Entry, file_entry, list_sources
 from cnnlda_app.data.intake.survey import survey
-from cnnlda_app.data.store.datasets import load_dataset
 from cnnlda_app.data.store.uploads import Upload
 from cnnlda_app.errors import UserError
 from cnnlda_app.jobs.requests import Task
 from cnnlda_app.runs.identifications import Identification
-from cnnlda_app.runs.store import Run, load_run
+from cnnlda_app.runs.store import load_run
 from cnnlda_app.util.home import Home
 from cnnlda_app.util.records import Record
 
@@ -33,20 +32,21 @@ class Identify(Task):
 
     def perform(self, home: Home, executor: "Executor") -> Iterator[Identification]:
         """Yields an identification for each image, in order."""
-        from cnnlda_app.pipeline.identify import identify
+        from cnnlda_app.pipeline.identify import identify, identify_stored
 
         run = load_run(home, self.run_id)
-        if not (entries := self._entries(home, run)):
+        unlabelled = run.points.query("split == 'unlabelled'").index
+        if entries := self._entries(home):
+            yield from identify(home, run, entries, executor.progress, self.device)
+        elif not self.upload and self.paths is None and len(unlabelled):
+            yield from identify_stored(home, run, unlabelled, executor.progress, self.device)
+        else:
             raise UserError("There are no images to identify.")
-        yield from identify(home, run, entries, executor.progress, self.device)
 
-    def _entries(self, home: Home, run: Run) -> list[Entry]:
+    def _entries(self, home: Home) -> list[Entry]:
         if self.upload:
             return list(survey(Upload.open(home, self.upload).sources()).listing.images)
-        if self.paths is not None:
-            return [entry for path in self.paths for entry in _images_at(path)]
-        unlabelled = run.points.query("split == 'unlabelled'").index
-        return load_dataset(home, run.record.dataset_id).entries(unlabelled)
+        return [entry for path in self.paths or () for entry in _images_at(path)]
 
 
 class EvidencePicture(Record):

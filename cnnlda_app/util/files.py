@@ -88,7 +88,7 @@ def remove_folder(path: Path) -> None:
 
 def remove_leftovers(root: Path, seconds: float) -> None:
     """Delete what killed writers left half made, once nothing in it has changed for so long."""
-    places = ("*", "datasets/*", "cache/*", "cache/features/*")
+    places = ("*", "datasets/*", "datasets/*/prepared/**", "cache/*", "cache/features/*")
     for path in (path for place in places for path in root.glob(f"{place}/{UNFINISHED}*")):
         with contextlib.suppress(OSError):
             if is_idle(path, seconds):

@@ -158,6 +158,8 @@ def _card(run: Run, answer: Identification, photo: str) -> Component:
             f"Least unlike {answer.class_name}. Is it framed and lit alike?", className="hint"
         )
         chances = [dmc.Badge("Unlike any class", color="orange", size="sm"), least]
+    if answer.warning:
+        chances.append(html.P(f"It was {answer.warning}.", className="hint"))
     nearest = [tile(run, each.id, f"distance {each.distance:.1f}") for each in answer.nearest[:3]]
     return html.Div(
         [picture, html.Div(chances), html.Div(nearest, className="nearest")],

@@ -7,6 +7,7 @@ from dash import get_relative_path
 from cnnlda_app.data.images import WORKING_SIDE, encode
 from cnnlda_app.data.store.datasets import load_dataset
 from cnnlda_app.errors import UserError
+from cnnlda_app.runs.inputs import unframed_inputs
 from cnnlda_app.runs.store import load_run
 from cnnlda_app.web import services
 
@@ -32,8 +33,11 @@ def _photo(dataset_id: str, image_id: int) -> flask.Response:
 
 @routes.get("/input/<run_id>/<int:image_id>")
 def _input(run_id: str, image_id: int) -> flask.Response:
-    record = load_run(services.home(), run_id).record
-    framed = record.framed(_pixels(record.dataset_id, image_id))
+    run = load_run(services.home(), run_id)
+    if image_id not in run.points.index:
+        raise UserError("There is no such image.")
+    dataset = load_dataset(services.home(), run.record.dataset_id)
+    framed = run.record.framed(next(unframed_inputs(run.record, dataset, [image_id])))
     return picture(encode(framed, max(framed.shape)))
 
 

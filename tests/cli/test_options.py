@@ -22,7 +22,7 @@ FLAGS = {
     "--test-fraction 0.4 --seed 7": {"test_fraction": 0.4, "seed": 7},
     "--pooling 4x8 --shrinkage 0.1": {"pooling": "4x8", "shrinkage": 0.1},
     "--input-size 64x128 --fit stretch": {"input_size": (64, 128), "fit": "stretch"},
-    "--background blank --device cpu": {"background": "blank", "device": "cpu"},
+    "--prepare none --device cpu": {"prepare": "none", "device": "cpu"},
     "--precision float16": {"precision": "float16"},
     "--shuffle --shifts": {"shuffle": True, "shifts": True},
     "--svm --no-mirror": {"svm": True, "mirror": False},

@@ -146,16 +146,8 @@ def test_the_evidence_lies_on_a_planted_patch(home, options):
         assert row < 20 and column >= 72
 
 
-def test_blanking_removes_a_background_that_gives_the_class_away(home):
-    collection, rng = (
-        moth_collection(hues={"a": HUES["red"], "b": HUES["red"]}),
-        np.random.default_rng(1),
-    )
-    images = [moth(HUES["red"], rng) for _ in collection.files]
-    for image in images[24:]:
-        image[image[..., 2] > 150] -= 40
-    store(home, replace(collection, pixels=images))
-    assert cnnlda_app.run("moths", network="pixels").scores.accuracy == 1
-    assert cnnlda_app.run("moths", network="pixels", background="blank").scores.axes == 0
-    images[0][20, 24] = 220  # a pale spot within the wing stays
-    assert Framing(size=(40, 48), fit="pad", background="blank").apply(images[0])[20, 24, 0] == 220
+def test_a_stored_run_that_blanked_its_backgrounds_still_does():
+    image = moth(HUES["red"], np.random.default_rng(1))
+    image[20, 24] = 220  # a pale spot within the wing stays
+    framed = Framing(size=(40, 48), fit="pad", background="blank").apply(image)
+    assert (framed[0, 0, 0], framed[20, 24, 0]) == (255, 220)

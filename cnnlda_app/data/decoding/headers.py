@@ -5,7 +5,7 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 import imagecodecs
@@ -40,11 +40,13 @@ class Header:
 
     Attributes:
         load: Decodes it. A Pillow image knows its own orientation; bands have `orientation`.
+        longest_side: In pixels, as the file has it.
         memory: About the most bytes that decoding takes.
         remarks: How several pages or channels become one picture.
     """
 
     load: Callable[[], Image.Image | Bands]
+    longest_side: int
     memory: int
     profile: bytes | None
     orientation: int = 1
@@ -81,7 +83,8 @@ def read_header(source: IO[bytes], min_side: int, *, is_format_1: bool = False) 
         # A progressive JPEG is held whole, however small it is drafted.
         size = full_size if "progressive" in image.info else image.size
         is_film = image.format in ("GIF", "PNG", "WEBP") and getattr(image, "is_animated", False)
-        return _pillow_header(image, size, ("Only the first frame was read",) if is_film else ())
+        remarks = ("Only the first frame was read",) if is_film else ()
+        return replace(_pillow_header(image, size, remarks), longest_side=max(full_size))
 
 
 def check_header(source: IO[bytes]) -> None:
@@ -138,7 +141,7 @@ def _pillow_header(
     image: Image.Image, size: tuple[int, int], remarks: tuple[str, ...] = ()
 ) -> Header:
     profile = image.info.get("icc_profile")
-    return Header(lambda: image, _memory(image, size), profile, remarks=remarks)
+    return Header(lambda: image, max(size), _memory(image, size), profile, remarks=remarks)
 
 
 def _jpeg_2000_profile(source: IO[bytes]) -> bytes | None:
@@ -169,7 +172,8 @@ def _deep_header(source: IO[bytes], image: Image.Image) -> Header | None:
 
     exif = image.getexif() if "exif" in image.info else {}
     orientation = exif.get(ExifTags.Base.Orientation, 1)
-    return Header(load, 2 * _memory(image, image.size), image.info.get("icc_profile"), orientation)
+    memory, profile = 2 * _memory(image, image.size), image.info.get("icc_profile")
+    return Header(load, max(image.size), memory, profile, orientation)
 
 
 def _tiff_header(source: IO[bytes], is_format_1: bool) -> Header:
@@ -199,4 +203,4 @@ def _tiff_header(source: IO[bytes], is_format_1: bool) -> Header:
         )
     memory = tiff.memory + math.prod(tiff.size) * _USUAL_MEMORY
     remarks = tuple(tiff.remarks(is_read_whole=True))
-    return Header(tiff.read, memory, tiff.profile, tiff.orientation, remarks)
+    return Header(tiff.read, max(tiff.size), memory, tiff.profile, tiff.orientation, remarks)

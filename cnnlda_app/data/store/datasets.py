@@ -22,6 +22,7 @@ from cnnlda_app.data.images import WORKING_SIDE, encode
 from cnnlda_app.data.intake.sources import Entry
 from cnnlda_app.data.labelled import LabelledImages
 from cnnlda_app.data.numbers import as_numbers
+from cnnlda_app.data.preparation.corrections import Correction, Traits
 from cnnlda_app.data.store.pixels import PLACE, read_pixels, write_pixels
 from cnnlda_app.errors import DamagedError, UserError, unknown_name
 from cnnlda_app.util.files import finished, publish, read_record, scratch_folder, write_record
@@ -52,6 +53,7 @@ class DatasetRecord(Record):
     table: str = ""
     reports: tuple[str, ...] = ()  # the files of its import reports, oldest first
     history: tuple[Edit, ...] = ()  # likewise
+    quarter_turns: int = 0  # anticlockwise, of all its prepared images
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +96,17 @@ class StoredDataset:
         return pd.concat([self.images, self.withdrawn]) if len(self.withdrawn) else self.images
 
     @cached_property
+    def corrections(self) -> dict[int, Correction]:
+        """By image id, for the images whose preparation the user has corrected."""
+        texts = self.images.get("correction", pd.Series()).dropna()
+        return {n: Correction.model_validate_json(text) for n, text in texts.items() if text}
+
+    @cached_property
+    def unwanted_parts(self) -> tuple[Traits, ...]:
+        """The rulers and cards that the user has pointed out, in any of its images."""
+        return tuple(traits for each in self.corrections.values() for traits in each.unwanted)
+
+    @cached_property
     def numbers(self) -> pd.DataFrame:
         """By image id, the measure columns."""
         numbers = self.metadata[list(self.record.labelling.measure_columns)].apply(as_numbers)
@@ -103,13 +116,13 @@ class StoredDataset:
             )
         return numbers
 
-    def entries(self, ids: pd.Index | None = None) -> list[Entry]:
+    def entries(self) -> list[Entry]:
         """Images as files under their own names, which decode to the stored pixels."""
 
         def as_file(image_id: int) -> IO[bytes]:
             return io.BytesIO(encode(next(self.pixels([image_id])), WORKING_SIDE))
 
-        files = self.images["file"] if ids is None else self.all_images["file"].loc[ids]
+        files = self.images["file"]
         return [Entry(file, 1, partial(as_file, image_id)) for image_id, file in files.items()]
 
     def pixels(self, ids: Iterable[int]) -> Iterator[np.ndarray]:

@@ -22,7 +22,13 @@ from cnnlda_app.data.store.datasets import (
     write_revision,
 )
 from cnnlda_app.errors import UserError
-from cnnlda_app.util.files import read_record, remove_folder, scratch_folder, write_record
+from cnnlda_app.util.files import (
+    UNFINISHED,
+    read_record,
+    remove_folder,
+    scratch_folder,
+    write_record,
+)
 from cnnlda_app.util.home import Home
 
 MAX_UNDOS = 200
@@ -97,7 +103,7 @@ def copy(home: Home, dataset_id: str, name: str) -> StoredDataset:
     record = DatasetRecord(
         name=name, labelling=dataset.record.labelling, reports=dataset.record.reports
     )
-    past = shutil.ignore_patterns("history", "images-*.parquet")
+    past = shutil.ignore_patterns("history", "images-*.parquet", "kept", f"{UNFINISHED}*")
     with scratch_folder(home.root / "datasets") as folder:
         shutil.copytree(
             dataset.folder, folder, ignore=past, copy_function=share, dirs_exist_ok=True

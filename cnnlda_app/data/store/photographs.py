@@ -76,16 +76,19 @@ def rescan(folder: Path, photograph: Photograph, rendering: Rendering) -> Scan:
         return scan_image(file, rendering)
 
 
+def read_given_mask(content: bytes, photograph: Scan) -> np.ndarray:
+    """The opacity that a mask's file gives a photograph."""
+    outline = read_outline(io.BytesIO(content))
+    if outline is None:
+        raise UserError("named as a mask, but looks like a photograph: rename it to import it")
+    opacity = align_outline(outline, photograph)
+    return opacity if photograph.opacity is None else np.minimum(opacity, photograph.opacity)
+
+
 def _keep_mask(folder: Path, mask: Entry, photograph: Scan) -> tuple[np.ndarray, str]:
     with _FILES.holding(mask.size):
         content = read_photograph(mask)
-        outline = read_outline(io.BytesIO(content))
-        if outline is None:
-            raise UserError("named as a mask, but looks like a photograph: rename it to import it")
-        opacity = align_outline(outline, photograph)
-        if photograph.opacity is not None:
-            opacity = np.minimum(opacity, photograph.opacity)
-        return opacity, _write_original(folder, content, mask)
+        return read_given_mask(content, photograph), _write_original(folder, content, mask)
 
 
 def _write_original(folder: Path, content: bytes, entry: Entry) -> str:

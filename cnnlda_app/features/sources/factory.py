@@ -9,10 +9,12 @@ import pandas as pd
 from cnnlda_app.catalogue import BUILTIN_DATASETS, COLUMNS, Network, find_network
 from cnnlda_app.data.framing import Framing, natural_size
 from cnnlda_app.data.store.datasets import StoredDataset, list_datasets, open_dataset
+from cnnlda_app.data.store.prepared import Prepared
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Architecture
 from cnnlda_app.features.source import FeatureSource, Origin, SourceKind
 from cnnlda_app.features.sources.mirror import MirrorAveraging
+from cnnlda_app.features.sources.poses import PoseAveraging
 from cnnlda_app.features.weights import find_weights
 from cnnlda_app.spec import RunSpec
 from cnnlda_app.util.home import Home
@@ -28,7 +30,12 @@ class Input:
     architecture: Architecture
 
 
-def describe_input(home: Home, spec: RunSpec, dataset: StoredDataset | None = None) -> Input:
+def describe_input(
+    home: Home,
+    spec: RunSpec,
+    dataset: StoredDataset | None = None,
+    prepared: Prepared | None = None,
+) -> Input:
     """For this dataset, or else the spec's. It downloads nothing, so a menu can ask."""
     builtin = BUILTIN_DATASETS.get(spec.dataset)
     if not dataset and builtin and builtin.image_shapes and not _is_stored(home, spec.dataset):
@@ -39,9 +46,8 @@ def describe_input(home: Home, spec: RunSpec, dataset: StoredDataset | None = No
         return Input(
             network, None, _kind(network).architecture(home, network, (1, 1, len(measures)))
         )
-    return _image_input(
-        home, spec, dataset.images[["height", "width", "channels"]].to_numpy().tolist()
-    )
+    shapes = (prepared or dataset).images[["height", "width", "channels"]]
+    return _image_input(home, spec, shapes.to_numpy().tolist())
 
 
 def find_origin(given: Input, spec: RunSpec, progress: Progress) -> Origin:
@@ -61,10 +67,12 @@ def open_source(
     origin: Origin,
     dataset: StoredDataset | None = None,
     training_ids: pd.Index | None = None,
+    prepared: Prepared | None = None,
 ) -> FeatureSource:
     """The source of a dataset's features or, without one, only of new images'."""
     ids = pd.Index([]) if training_ids is None else training_ids
-    return MirrorAveraging(_kind(origin.network)(home, origin, dataset, ids))
+    source = _kind(origin.network)(home, origin, prepared or dataset, ids)
+    return MirrorAveraging(PoseAveraging(source, prepared) if prepared or not dataset else source)
 
 
 def _image_input(home: Home, spec: RunSpec, shapes: list[Any]) -> Input:
@@ -81,7 +89,7 @@ def _image_input(home: Home, spec: RunSpec, shapes: list[Any]) -> Input:
     size = architecture.input_size
     if spec.input_size not in (None, size):
         raise UserError(f"{network.title} takes only {size[0]}x{size[1]} pixels.")
-    framing = Framing(size=size, fit=spec.fit, background=spec.background, channels=channels)
+    framing = Framing(size=size, fit=spec.fit, channels=channels)
     return Input(network, framing, architecture)
 
 

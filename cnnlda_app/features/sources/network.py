@@ -13,7 +13,6 @@ from cnnlda_app.catalogue import Network
 from cnnlda_app.compute.parallel import parallel_imap
 from cnnlda_app.compute.rows import LazyRows
 from cnnlda_app.data.framing import Framing
-from cnnlda_app.data.store.datasets import StoredDataset
 from cnnlda_app.errors import LayerError, UserError
 from cnnlda_app.features.architectures import recall_architecture, remember_architecture
 from cnnlda_app.features.extraction import Extractor
@@ -21,7 +20,7 @@ from cnnlda_app.features.layers import Architecture, Layer
 from cnnlda_app.features.networks import build
 from cnnlda_app.features.pooling import Grid, PoolingRule, candidate_grids
 from cnnlda_app.features.probe import probe
-from cnnlda_app.features.source import PLAIN, Candidate, Origin, View
+from cnnlda_app.features.source import PLAIN, Candidate, Images, Origin, View
 from cnnlda_app.features.tiers import TieredCache
 from cnnlda_app.util.files import fingerprint
 from cnnlda_app.util.home import Home
@@ -35,7 +34,7 @@ class NetworkSource:
     """Features come from the cache where it has them, and else from the network."""
 
     def __init__(
-        self, home: Home, origin: Origin, dataset: StoredDataset | None, training_ids: pd.Index
+        self, home: Home, origin: Origin, dataset: Images | None, training_ids: pd.Index
     ) -> None:
         self.origin, self._dataset = origin, dataset
         self._cache = TieredCache(home, origin.device)

@@ -11,7 +11,7 @@ from cnnlda_app.data.store.datasets import StoredDataset
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Architecture, Layer
 from cnnlda_app.features.pooling import PoolingRule, candidate_grids
-from cnnlda_app.features.source import PLAIN, Candidate, Origin, View
+from cnnlda_app.features.source import PLAIN, Candidate, Images, Origin, View
 from cnnlda_app.util.home import Home
 from cnnlda_app.util.progress import Progress
 
@@ -22,9 +22,9 @@ class TableSource:
     """Its layers are the numbers as given, and standardised by the training rows."""
 
     def __init__(
-        self, home: Home, origin: Origin, dataset: StoredDataset | None, training_ids: pd.Index
+        self, home: Home, origin: Origin, dataset: Images | None, training_ids: pd.Index
     ) -> None:
-        if dataset is None:
+        if not isinstance(dataset, StoredDataset):
             raise UserError(_NO_IMAGES)
         self.origin = origin
         self._numbers, self._training_ids = dataset.numbers, training_ids

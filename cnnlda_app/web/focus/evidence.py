@@ -17,7 +17,7 @@ from cnnlda_app.web.job_panel import ENDED, job_panel
 
 _READING = (
     "Each part was covered in turn. Red speaks for the class and blue for its rival. Colour on a "
-    "pin, a label or the background means that the result rests on it: try blanking the background."
+    "pin, a label or the background means that the result rests on it: correct the outlines."
 )
 
 

@@ -1,0 +1,171 @@
+"""Outline an organism: from its user's mask, from a plain board, or with the network."""
+
+import cv2
+import numpy as np
+
+from cnnlda_app.data.preparation.board import Board, find_board
+from cnnlda_app.data.preparation.casts import board_tint, card_tint, tint_of
+from cnnlda_app.data.preparation.graph_cut import cut_by_colour
+from cnnlda_app.data.preparation.parts import (
+    Finding,
+    Outline,
+    Piece,
+    Route,
+    joined,
+    numbered,
+    pieces_of,
+)
+from cnnlda_app.data.preparation.regions import (
+    grown,
+    opened,
+    reached,
+    resized,
+    rim,
+    shrunk,
+)
+from cnnlda_app.data.preparation.shot import Shot
+
+_MIN_BOARD_SHARE = 0.6
+_MAX_STRAY_SHARE = 0.03  # of the organism's area
+_MIN_BODY_SHARE = 0.25  # of the largest piece's thickness
+_MIN_OVERLAP = 0.35  # of two pieces' colour histograms
+_MIN_EDGE = 2.5  # the step at an outline, in tolerances of the board
+_MAX_GAP_SHARE = 0.15
+_MAX_FRAME_SHARE = 0.6
+
+
+def whole(shot: Shot, doubt: str) -> Outline:
+    """No outline."""
+    numbers = np.zeros(shot.pixels.shape[:2], np.uint8)
+    return Outline(numbers, Finding(route="whole", certainty=0, doubt=doubt))
+
+
+def without_network(shot: Shot, *, trusts_plain: bool = True) -> Outline | None:
+    """The user's mask, or what lies alone on a plain board. None if it takes the network."""
+    if shot.mask is not None and (pieces := pieces_of(shot.mask > 127)):
+        return _outline(shot, "given", pieces, [], None, certainty=1)
+    if not trusts_plain:
+        return None
+    board = find_board(shot.colours, rim(shot.pixels.shape, 2))
+    if board is None or board.share < _MIN_BOARD_SHARE:
+        return None
+    if not (pieces := pieces_of(board.is_covered)):
+        return None
+    bodies = [each for each in pieces if each.thickness >= _MIN_BODY_SHARE * pieces[0].thickness]
+    organism = joined(bodies, shot.pixels.shape)
+    stray = 1 - organism.sum() / board.is_covered.sum()
+    is_plain = (
+        stray <= _MAX_STRAY_SHARE
+        and board.edge_of(organism) >= _MIN_EDGE
+        and not any(each.is_man_made(organism.shape) for each in bodies)
+        and all(_overlap(shot, bodies[0], each) >= _MIN_OVERLAP for each in bodies[1:])
+    )
+    if not is_plain:
+        return None
+    near = grown(organism, max(2, round(pieces[0].thickness / 8)))
+    limbs = [each for each in pieces if each not in bodies and (near[each.box] & each.mask).any()]
+    others = [each for each in pieces if each not in bodies + limbs]
+    return _outline(shot, "plain", bodies + limbs, others, board, certainty=0.95 - 5 * stray)
+
+
+def with_network(shot: Shot, chances: np.ndarray) -> Outline:
+    """Draw the edge of what the network marks. `chances` has a value for each of its patches."""
+    if (chances[rim(chances.shape, 1)] > 0.5).mean() > _MAX_FRAME_SHARE:
+        return whole(shot, "it fills the frame")
+    patch = max(2, round(shot.pixels.shape[0] / len(chances)))
+    chances = resized(chances, shot.pixels.shape)
+    is_marked = reached(chances > 0.5, chances > min(0.8, 0.95 * chances.max()))
+    if not is_marked.any():
+        return whole(shot, "no organism was found")
+    around = grown(is_marked, patch) & (chances < 0.3)
+    board = find_board(shot.colours, around) if around.any() else None
+    if board and not _shows_organism(board, is_marked, around, patch):
+        board = None
+
+    if board is None:
+        organism, certainty = cut_by_colour(shot.colours, chances, is_marked, patch), 0.6
+        others = []
+    else:
+        organism, certainty = reached(board.is_covered, is_marked, 8), 0.9
+        attached = opened(organism & (chances < 0.2), max(1, patch // 8))
+        if attached.sum() > _MAX_STRAY_SHARE * (organism & is_marked).sum():
+            organism &= cut_by_colour(shot.colours, chances, is_marked, patch, ~board.is_covered)
+            certainty = 0.7
+        others = pieces_of(board.is_covered & ~grown(organism, 1))
+    pieces = pieces_of(organism)
+    kept = [each for each in pieces if np.mean(chances[each.box][each.mask]) > 0.5]
+    kept = [each for each in kept if each.area > kept[0].area / 100]
+    if not kept:
+        return whole(shot, "no edge was found")
+    others += [each for each in pieces if each not in kept]
+    mask = joined(kept, organism.shape)
+    is_sure = shrunk(is_marked, patch * 2 // 3)
+    agreement = is_marked[mask].mean() * (mask[is_sure].mean() if is_sure.any() else 1)
+    doubt = "its background is uneven" if board is None else "something touches it"
+    doubt = doubt if certainty < 0.9 else ""
+    return _outline(shot, "network", kept, others, board, certainty * agreement, doubt)
+
+
+def _shows_organism(board: Board, is_marked: np.ndarray, around: np.ndarray, patch: int) -> bool:
+    """Whether the board is clean around what is marked, and has not spread into that."""
+    is_sure = shrunk(is_marked, patch)
+    specks = around & board.is_covered & ~opened(board.is_covered, 3)
+    return bool(
+        board.share >= _MIN_BOARD_SHARE
+        and specks.sum() <= 0.04 * around.sum()
+        and board.is_covered[is_sure].sum() >= 0.7 * is_sure.sum()
+        and board.edge_of(board.is_covered & grown(is_marked, patch)) >= _MIN_EDGE * 0.8
+    )
+
+
+def _overlap(shot: Shot, *pieces: Piece) -> float:
+    """The share that two pieces' colours have in common."""
+    counts = [
+        cv2.calcHist(
+            [shot.colours[each.box]], [0, 1, 2], each.mask.view(np.uint8), [4] * 3, [0, 256] * 3
+        )
+        / each.area
+        for each in pieces
+    ]
+    return float(np.minimum(*counts).sum())
+
+
+def _gaps(organism: np.ndarray, board: Board) -> tuple[list[Piece], list[Piece]]:
+    """Enclosed patches of the board's colour: those that are board, and those that may be spots.
+
+    On a grey board a patch is taken for a gap only if no more than a leg or an antenna closes it.
+    """
+    is_alike = organism & board.is_alike
+    patches = pieces_of(grown(shrunk(is_alike, 1), 2) & is_alike)
+    if not patches or sum(each.area for each in patches) > _MAX_GAP_SHARE * organism.sum():
+        return [], patches
+    if board.is_coloured:
+        return patches, []
+    walls = opened(organism & ~is_alike, 2 if max(organism.shape) < 200 else 3)
+    is_outside = reached(~walls, ~organism)
+    gaps = [each for each in patches if is_outside[each.box][each.mask].any()]
+    return gaps, [each for each in patches if each not in gaps]
+
+
+def _outline(
+    shot: Shot,
+    route: Route,
+    kept: list[Piece],
+    others: list[Piece],
+    board: Board | None,
+    certainty: float,
+    doubt: str = "",
+) -> Outline:
+    colours, organism = shot.colours, joined(kept, shot.pixels.shape)
+    gaps, spots = _gaps(organism, board) if board else ([], [])
+    numbers, parts = numbered(colours, kept + spots, others + gaps)
+    finding = Finding(
+        route=route,
+        certainty=round(float(certainty), 3),
+        doubt=doubt,
+        parts=parts,
+        board_tint=board_tint(colours, organism, board.is_covered) if board else None,
+        card_tint=card_tint(colours, organism) if route == "network" else None,
+        own_tint=tint_of(cv2.mean(colours, organism.view(np.uint8))[:3]),
+    )
+    return Outline(numbers, finding)

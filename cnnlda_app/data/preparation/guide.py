@@ -1,0 +1,237 @@
+"""What is learnt once from a sample of a dataset, and then prepares any photograph alone."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from cnnlda_app.data.preparation.casts import cast_of, witnesses
+from cnnlda_app.data.preparation.corrections import Correction, Traits
+from cnnlda_app.data.preparation.cutting import Canvas, cut_out, fit_canvas, place
+from cnnlda_app.data.preparation.finding import whole, with_network, without_network
+from cnnlda_app.data.preparation.parts import Outline, Piece, Route, Tint
+from cnnlda_app.data.preparation.poses import Body, Pose, Template, learn_template
+from cnnlda_app.data.preparation.regions import shrunk
+from cnnlda_app.data.preparation.shot import Shot
+from cnnlda_app.data.preparation.spotting import Eye, learn_spotter, spot
+from cnnlda_app.data.rendering import Rendering, hiding_backdrops
+from cnnlda_app.util.records import Record
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+
+_MIN_SIDE = 64  # of the longer side; a smaller image is too coarse to cut
+_MIN_OUTLINED_SHARE = 0.6
+_MIN_PLAIN_SHARE = 0.9  # with more, a dataset is taken to be plain without the network's word
+_TEACHERS = 16  # plain images from which the spotter learns
+_ARRAYS = ("spotter", "examples", "witnesses")
+
+
+class Habits(Record):
+    """The part of a guide that is not arrays.
+
+    Attributes:
+        why_whole: Why no outlines are sought, if none are.
+        trusts_plain: Whether a board that looks plain is believed without the network.
+        canvas: None if the sample had no outline at all.
+        usual_misfit: The median misfit of an organism to the template.
+        quarter_turns, unwanted: From the user: a turn for all, and parts to drop everywhere.
+    """
+
+    why_whole: str = ""
+    trusts_plain: bool = True
+    canvas: Canvas | None = None
+    is_handed: bool = False
+    is_upright: bool = False
+    usual_misfit: float = 1
+    quarter_turns: int = 0
+    unwanted: tuple[Traits, ...] = ()
+
+
+class Specimen(Record):
+    """How one photograph was prepared. Sizes are in the pixels of its file.
+
+    Attributes:
+        kept: The numbers of its outline's parts that are the organism. With none it is whole.
+        poses: More than one if they could not be told apart.
+        cast: The tint that was taken out.
+    """
+
+    route: Route
+    certainty: float
+    doubt: str = ""
+    kept: tuple[int, ...] = ()
+    poses: tuple[Pose, ...] = ()
+    area: float | None = None
+    length: float | None = None
+    cast: Tint = (0, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """`spotter` is empty if the sample needed no network. `examples` are the template's."""
+
+    habits: Habits
+    spotter: np.ndarray
+    examples: np.ndarray
+    witnesses: np.ndarray
+
+    def outline(self, shot: Shot, eye: Eye) -> Outline:
+        """Find the organism. The `eye` is used only if the background is not plain."""
+        habits = self.habits
+        found = without_network(shot, trusts_plain=habits.trusts_plain and not habits.why_whole)
+        if found or habits.why_whole:
+            return found or whole(shot, habits.why_whole)
+        patches = eye.look(shot.colours)
+        spotter = (
+            self.spotter if self.spotter.size else learn_spotter([patches], [None], eye.props())
+        )
+        return with_network(shot, spot(patches, spotter))
+
+    def prepare(
+        self, shot: Shot, outline: Outline, correction: Correction | None = None
+    ) -> tuple[list[np.ndarray], Specimen]:
+        """An image for each of its poses, and the facts of it."""
+        correction = correction or Correction()
+        kept = correction.kept(outline, self.habits.unwanted)
+        images, specimen = self._prepare(shot, outline, kept, correction.pose)
+        if correction != Correction():
+            specimen = specimen.model_copy(update={"certainty": 1, "doubt": ""})
+        turns = self.habits.quarter_turns
+        return [np.ascontiguousarray(np.rot90(each, turns)) for each in images], specimen
+
+    def _prepare(
+        self, shot: Shot, outline: Outline, kept: tuple[int, ...], pose: Pose | None
+    ) -> tuple[list[np.ndarray], Specimen]:
+        canvas, finding, mask = self.habits.canvas, outline.finding, outline.mask(kept)
+        assert canvas is not None
+        if not mask.any():
+            specimen = Specimen(route="whole", certainty=0, doubt=finding.doubt)
+            return [canvas.holding_whole(shot.pixels)], specimen
+        body = Body(shot.colours, mask)
+        poses, misfit = self._template.poses(body.signature)
+        poses = [pose] if pose else poses
+        cast = cast_of(finding, self.witnesses)
+        cutout = cut_out(shot, mask, body, cast, canvas)
+        images = [place(cutout, body, each, canvas)[..., : shot.pixels.shape[2]] for each in poses]
+        likeness = min(1, (self.habits.usual_misfit + 0.03) / (misfit + 0.03)) ** 0.5
+        doubts = {
+            finding.doubt: finding.certainty,
+            "its shape is unusual": likeness,
+            "it could lie several ways": 0.8 if len(poses) > 1 else 1,
+        }
+        gravest = min(doubts, key=doubts.__getitem__)
+        return images, Specimen(
+            route=finding.route,
+            certainty=round(float(np.prod(list(doubts.values()))), 3),
+            doubt=gravest if doubts[gravest] <= 0.8 else "",
+            kept=kept,
+            poses=tuple(poses),
+            area=round(np.count_nonzero(mask) * shot.max_zoom**2),
+            length=round(body.length * shot.max_zoom, 1),
+            cast=cast,
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All of it, to be stored."""
+        habits = np.array(self.habits.model_dump_json())
+        return {"habits": habits, **{name: getattr(self, name) for name in _ARRAYS}}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """From its `arrays`."""
+        habits = Habits.model_validate_json(str(arrays["habits"]))
+        return cls(habits, *(arrays[name] for name in _ARRAYS))
+
+    @cached_property
+    def _template(self) -> Template:
+        return Template(self.examples, self.habits.is_handed, self.habits.is_upright)
+
+
+def learn_guide(shots: Sequence[Shot], eye: Eye, map_: Map = map) -> tuple[Guide, list[Outline]]:
+    """The guide for a sample of a dataset, and the sample's outlines."""
+    nothing = np.zeros(0, np.float32)
+    why_whole, trusts_plain, spotter = "", True, nothing
+    if np.median([max(shot.pixels.shape[:2]) for shot in shots]) < _MIN_SIDE:
+        why_whole = "they are too small to cut out"
+    else:
+        outlines, trusts_plain, spotter = _outline_sample(shots, eye, map_)
+        why_whole = _why_whole(shots, outlines)
+    if why_whole:
+        habits = Habits(why_whole=why_whole)
+        outlines = [Guide(habits, nothing, nothing, nothing).outline(shot, eye) for shot in shots]
+    found = [(s, o.mask(o.finding.kept)) for s, o in zip(shots, outlines, strict=True)]
+    if not (found := [(shot, mask) for shot, mask in found if mask.any()]):
+        return Guide(Habits(why_whole=why_whole), nothing, nothing, nothing), outlines
+
+    bodies = [Body(shot.colours, mask) for shot, mask in found]
+    template = learn_template([body.signature for body in bodies])
+    poses, misfits = zip(*(template.poses(body.signature) for body in bodies), strict=True)
+    hidden = [hiding_backdrops(shot.colours, mask * np.uint8(255)) for shot, mask in found]
+    backdrop = Rendering().with_backdrop(hidden).backdrop
+    assert backdrop is not None
+    zooms = [shot.max_zoom for shot, _ in found]
+    habits = Habits(
+        why_whole=why_whole,
+        trusts_plain=trusts_plain,
+        canvas=fit_canvas(bodies, [each[0] for each in poses], zooms, backdrop),
+        is_handed=template.is_handed,
+        is_upright=template.is_upright,
+        usual_misfit=np.median(misfits),
+    )
+    seen = witnesses([outline.finding for outline in outlines])
+    return Guide(habits, spotter, template.examples, seen), outlines
+
+
+def _outline_sample(
+    shots: Sequence[Shot], eye: Eye, map_: Map
+) -> tuple[list[Outline], bool, np.ndarray]:
+    """The outlines, whether the plain ones bear out the network's, and the spotter."""
+    outlines = list(map_(without_network, shots))
+    hard = [n for n, outline in enumerate(outlines) if outline is None]
+    if not hard:
+        return outlines, True, np.zeros(0, np.float32)
+    easy = [n for n, outline in enumerate(outlines) if outline is not None]
+    masks = {n: outlines[n].mask(outlines[n].finding.kept) for n in easy}
+    is_plain = len(easy) >= _MIN_PLAIN_SHARE * len(shots)
+    looked = hard + easy[:_TEACHERS]
+    seen = dict(zip(looked, map_(eye.look, [shots[n].colours for n in looked]), strict=True))
+    known = [masks.get(n) if is_plain or shots[n].mask is not None else None for n in looked]
+    spotter = learn_spotter(list(seen.values()), known, eye.props())
+
+    def by_network(n: int) -> Outline:
+        return with_network(shots[n], spot(seen.get(n) or eye.look(shots[n].colours), spotter))
+
+    checked = [] if is_plain else [n for n in easy[:_TEACHERS] if shots[n].mask is None]
+    agree = [_agree(masks[n], o) for n, o in zip(checked, map_(by_network, checked), strict=True)]
+    trusts_plain = sum(agree) >= 0.85 * len(agree)
+    if not trusts_plain:
+        hard += [n for n in easy if shots[n].mask is None]
+    for n, outline in zip(hard, map_(by_network, hard), strict=True):
+        outlines[n] = outline
+    return outlines, trusts_plain, spotter
+
+
+def _agree(mask: np.ndarray, outline: Outline) -> bool:
+    other = outline.mask(outline.finding.kept)
+    return bool((mask & other).sum() > 0.85 * (mask | other).sum())
+
+
+def _why_whole(shots: Sequence[Shot], outlines: Sequence[Outline]) -> str:
+    pairs = [(s, o) for s, o in zip(shots, outlines, strict=True) if o.finding.route != "given"]
+    if np.mean([o.finding.route != "whole" for _, o in pairs] or [True]) < _MIN_OUTLINED_SHARE:
+        return "they show no outline, as in close-ups and textures"
+    if np.mean([_is_stroke(*pair) for pair in pairs] or [False]) > 0.5:
+        return "they are strokes, as in digits and line drawings"
+    return ""
+
+
+def _is_stroke(shot: Shot, outline: Outline) -> bool:
+    """Whether it is thin, and of pure black or white."""
+    mask = outline.mask(outline.finding.kept)
+    if not mask.any() or np.ptp(shot.pixels[mask], axis=1).mean() > 3:
+        return False
+    piece, ink = Piece(mask), shot.pixels[shrunk(mask, 1)]
+    is_pure = not ink.size or np.mean((ink < 48) | (ink > 207)) > 0.6
+    return bool(is_pure and piece.thickness < 0.2 * max(piece.mask.shape))

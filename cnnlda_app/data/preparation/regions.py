@@ -1,0 +1,91 @@
+"""Operations on boolean masks."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+Box = tuple[slice, slice]
+
+
+def grown(mask: np.ndarray, radius: int) -> np.ndarray:
+    """With every pixel that is within the radius of it."""
+    return cv2.dilate(mask.view(np.uint8), _disc(radius)).view(bool)
+
+
+def shrunk(mask: np.ndarray, radius: int) -> np.ndarray:
+    """Less every pixel that is within the radius of its edge. The frame is no edge."""
+    return cv2.erode(mask.view(np.uint8), _disc(radius)).view(bool)
+
+
+def opened(mask: np.ndarray, radius: int) -> np.ndarray:
+    """Less whatever is too thin to hold a disc of this radius."""
+    return grown(shrunk(mask, radius), radius)
+
+
+def components(mask: np.ndarray, connectivity: int = 8) -> tuple[np.ndarray, np.ndarray]:
+    """The number of each pixel's component, 0 being the outside, and the area of each."""
+    count, numbers = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)
+    return numbers, np.bincount(numbers[mask], minlength=count)
+
+
+def reached(mask: np.ndarray, seeds: np.ndarray, connectivity: int = 4) -> np.ndarray:
+    """The components of a mask that hold a seed."""
+    count, numbers = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)
+    is_reached = np.zeros(count, bool)
+    is_reached[numbers[seeds & mask]] = True
+    return is_reached.take(np.asarray(numbers, np.int32))
+
+
+def filled(mask: np.ndarray) -> np.ndarray:
+    """With its holes."""
+    return ~reached(~mask, rim(mask.shape, 1))
+
+
+def rim(shape: tuple[int, ...], width: int) -> np.ndarray:
+    """The pixels along the frame."""
+    mask = np.ones(shape[:2], bool)
+    mask[width:-width, width:-width] = False
+    return mask
+
+
+def box_around(mask: np.ndarray, margin: int = 0) -> Box:
+    """The rows and columns that hold a mask, and a margin."""
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    rows = slice(max(0, top - margin), min(mask.shape[0], top + height + margin))
+    return rows, slice(max(0, left - margin), min(mask.shape[1], left + width + margin))
+
+
+def thickness(mask: np.ndarray) -> float:
+    """The radius of the largest disc that it holds."""
+    padded = cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
+    return float(cv2.distanceTransform(padded, cv2.DIST_L2, 3).max())
+
+
+def contour(mask: np.ndarray) -> np.ndarray:
+    """(points, 1, 2): the outer edge of its largest component, as x and y."""
+    found, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return max(found, key=cv2.contourArea)
+
+
+def resized(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Averaged down, or interpolated up, to this height and width."""
+    if values.shape[:2] == shape[:2]:
+        return values
+    method = cv2.INTER_AREA if shape[0] < values.shape[0] else cv2.INTER_LINEAR
+    return cv2.resize(values, (shape[1], shape[0]), interpolation=method)
+
+
+def resized_mask(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The same mask at another size."""
+    return resized(mask.view(np.uint8) * np.uint8(255), shape) > 127
+
+
+def scaled_shape(shape: tuple[int, ...], factor: float) -> tuple[int, int]:
+    """A height and a width, times a factor."""
+    return max(1, round(shape[0] * factor)), max(1, round(shape[1] * factor))
+
+
+@cache
+def _disc(radius: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))

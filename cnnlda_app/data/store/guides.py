@@ -1,0 +1,67 @@
+"""A dataset's guide is learnt once, and holds until the dataset has doubled."""
+
+import contextlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from cnnlda_app.data.preparation.guide import Guide
+from cnnlda_app.data.store.datasets import StoredDataset
+from cnnlda_app.data.store.prepared import PREPARED
+from cnnlda_app.errors import DamagedError
+from cnnlda_app.util.files import fingerprint
+from cnnlda_app.util.npz import array_names, read_array, write_arrays
+
+_VERSION = 1  # raise it when the same photograph would be prepared otherwise
+_SAMPLE_SIZE = 64
+
+
+@dataclass(frozen=True)
+class StoredGuide:
+    """`id` names what was found with it. The dataset's turn is in the guide, but not in the id."""
+
+    id: str
+    guide: Guide
+
+
+def photograph_keys(dataset: StoredDataset) -> pd.Series:
+    """By image id, a name for its pixels and its user's mask."""
+    masks = dataset.images["mask"].fillna("") if "mask" in dataset.images else ""
+    return dataset.images["content"] + masks
+
+
+def guide_sample(dataset: StoredDataset) -> pd.Index:
+    """The images to learn from. Their hashes pick them, so labels and order have no say."""
+    return photograph_keys(dataset).drop_duplicates().sort_values().index[:_SAMPLE_SIZE]
+
+
+def load_guide(dataset: StoredDataset) -> StoredGuide | None:
+    """Its guide, unless the dataset has outgrown that or has lost part of the sample."""
+    path = dataset.folder / PREPARED / "guide.npz"
+    if not path.exists():
+        return None
+    with contextlib.suppress(DamagedError):  # it is learnt again
+        arrays = {name: read_array(path, name) for name in array_names(path)}
+        is_current = (
+            arrays["version"] == _VERSION
+            and len(dataset.images) < 2 * arrays["images"]
+            and pd.Index(arrays["sample"]).isin(photograph_keys(dataset)).all()
+        )
+        if is_current:
+            return _stored(dataset, Guide.restore(arrays))
+    return None
+
+
+def save_guide(dataset: StoredDataset, guide: Guide) -> StoredGuide:
+    """Make it the dataset's guide."""
+    sample = np.array(photograph_keys(dataset)[guide_sample(dataset)].tolist())
+    facts = {"version": _VERSION, "images": len(dataset.images), "sample": sample}
+    write_arrays(dataset.folder / PREPARED / "guide.npz", guide.arrays() | facts)
+    return _stored(dataset, guide)
+
+
+def _stored(dataset: StoredDataset, guide: Guide) -> StoredGuide:
+    name = fingerprint(_VERSION, [each.tobytes().hex() for each in guide.arrays().values()])
+    own = {"quarter_turns": dataset.record.quarter_turns, "unwanted": dataset.unwanted_parts}
+    return StoredGuide(name, replace(guide, habits=guide.habits.model_copy(update=own)))
