@@ -57,17 +57,18 @@ def swallowtails() -> pd.DataFrame:
 
 
 def masked_leaves() -> pd.DataFrame:
-    """A row for each coffee leaf with a mask by its authors: `path` and `mask_path`."""
+    """A row for each coffee leaf with a mask by its authors: `label`, `path` and `mask_path`."""
     folder = public_folder(MASKED_LEAVES)
     paths = sorted(folder.glob("images/*/*.jpg"))
     masks = [folder / "annotations" / p.parent.name / f"{p.stem}_mask.png" for p in paths]
-    table = pd.DataFrame({"path": paths, "mask_path": masks})
-    return table[table["mask_path"].map(Path.exists)]
+    stresses = pd.read_csv(folder / "dataset.csv", index_col="id")["predominant_stress"]
+    labels = [f"stress {stresses[int(path.stem)]}" for path in paths]
+    return pd.DataFrame({"label": labels, "path": paths, "mask_path": masks})
 
 
 def forewings() -> pd.DataFrame:
     """A row for each photograph of a wild race: `label` and `path`."""
-    paths = sorted(public_folder("forewings").glob("H.[em].*/*.[jJ][pP][gG]"))
+    paths = sorted(public_folder("forewings").glob("H.[em].*/*.[jJ][pP]*"))
     return pd.DataFrame({"label": [path.parent.name for path in paths], "path": paths})
 
 
