@@ -5,12 +5,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cnnlda_app.data.preparation.regions import grown, opened, reached, resized, shrunk
+from cnnlda_app.data.preparation.regions import components, grown, opened, reached, resized, shrunk
 
 _LIGHTNESS_WEIGHT = 0.5  # of OpenCV's 8-bit L, against its a and b
 _MIN_STEP, _MAX_GRAIN = 3.5, 6.0  # differences between neighbouring pixels
-_MIN_TOLERANCE = 3.0
-_SHADE = (0.4, 1.25)  # the lightness of a shadow or a glare, as a share of the board's
+_MIN_TOLERANCE, _MAX_NOISE = 3.0, 2.5  # differences from the fitted surface
+_SHADE = (0.45, 1.25)  # the lightness of a shadow or a glare, as a share of the board's
+_SHADOW_TINT, _MAX_TINT = 10, 18  # in a or b: light from the organism tints its shadow
+_DARK = 0.88
+_MAX_BEND = 0.11
+_MAX_GREY_CHROMA, _MIN_LIT = 15, 140
+_LAB_ORIGIN = np.array([16 * 2.55, -128, -128], np.float32)
 _FIT_SIDE = 48
 _SMALL_SIDE = 200  # a smaller image is not blurred
 
@@ -22,6 +27,8 @@ class Board:
     Attributes:
         is_covered: Whatever lies on the board, with its holes.
         is_alike: The pixels of the board's own colour, wherever they are.
+        is_shaded: Those that could be the board in a shadow.
+        is_shadow: Those that were taken for it.
         steps: The difference between each pixel's neighbours, in tolerances of the board.
         share: Of the seeds, those that are board.
         is_coloured: Whether it is far from any grey.
@@ -29,13 +36,16 @@ class Board:
 
     is_covered: np.ndarray
     is_alike: np.ndarray
+    is_shaded: np.ndarray
+    is_shadow: np.ndarray
     steps: np.ndarray
     share: float
     is_coloured: bool
 
     def edge_of(self, mask: np.ndarray) -> float:
-        """The step that three quarters of a region's outline reach."""
-        steps = self.steps[mask & ~shrunk(mask, 1)]
+        """The step that three quarters of a region's outline reach, less its legs."""
+        body = opened(mask, 1 if max(mask.shape) <= _SMALL_SIDE else 2)
+        steps = cv2.dilate(self.steps, np.ones((3, 3)))[body & ~shrunk(body, 1)]
         return float(np.quantile(steps, 0.25)) if steps.size else 0
 
 
@@ -56,23 +66,86 @@ def find_board(colours: np.ndarray, seeds: np.ndarray) -> Board | None:
     is_smooth = steps <= max_step
     surface, noise = _fit_surface(lab, is_smooth, seeds)
 
-    lightness, board_lightness = lab[..., 0], surface[..., 0]
-    offsets = cv2.split(cv2.absdiff(lab, surface))
-    difference = _largest(*offsets)
-    tolerance = max(_MIN_TOLERANCE, 4 * noise)
+    if noise > _MAX_NOISE:
+        return None
+    difference = _largest(*cv2.split(cv2.absdiff(lab, surface)))
+    tolerance = max(_MIN_TOLERANCE, 4 * min(noise, 1.5))
     is_alike = difference <= tolerance
-    chroma = float(np.abs(surface[::8, ::8, 1:].mean(axis=(0, 1)) - 128).max())
-    shade = cv2.divide(lightness, np.maximum(board_lightness, 1), dtype=cv2.CV_32F)
-    has_its_hue = cv2.max(*offsets[1:]) <= tolerance + 1 + (chroma * 0.6 + 8) * np.abs(1 - shade)
-    is_shadow = is_smooth & has_its_hue & (shade > _SHADE[0]) & (shade < _SHADE[1])
+    is_lit = is_alike | ((steps <= 2) & (difference <= 4 * tolerance))  # light drifts, as in glare
+    shade, tint = _shading(lab, surface)
+    is_in_range = (shade > _SHADE[0]) & (shade < _SHADE[1])
+    is_shaded = is_in_range & (tint <= tolerance + _SHADOW_TINT * np.abs(1 - shade))
+    is_open = is_lit | (is_shaded & (is_smooth | _is_gradual(lab[..., 0], grain)))
 
-    is_open = is_alike | opened(is_shadow, 1)
     is_board = reached(shrunk(is_open, 1), seeds & is_alike)  # no leak through a narrow gap
-    for _ in range(2):
-        is_board = grown(is_board, 1) & (is_open | is_shadow)
-    is_covered = _tightened(~is_board, difference)
-    share = float(np.mean(~is_covered[seeds]))
-    return Board(is_covered, is_alike, steps / np.float32(max_step), share, chroma > 12)
+    is_board = grown(grown(is_board, 1), 1) & is_open
+    is_board &= ~_leaks(is_board, is_alike, is_open)
+    is_board |= _hard_shadows(is_board, is_in_range & (tint <= _MAX_TINT) & (shade < 1), steps)
+    is_covered = _tightened(~is_board, difference, is_shaded)
+    lightness, *hue = surface[::8, ::8].mean(axis=(0, 1)) + _LAB_ORIGIN
+    return Board(
+        is_covered=is_covered,
+        is_alike=is_alike,
+        is_shaded=is_shaded,
+        is_shadow=is_board & ~is_lit & (shade < _DARK),
+        steps=steps / np.float32(max_step),
+        share=float(np.mean(~is_covered[seeds])),
+        is_coloured=bool(np.hypot(*hue) > _MAX_GREY_CHROMA and lightness > _MIN_LIT),
+    )
+
+
+def _leaks(is_board: np.ndarray, is_alike: np.ndarray, is_open: np.ndarray) -> np.ndarray:
+    """Grey parts that were entered as shadows, though an edge parts most of each from the board."""
+    is_dim = is_board & ~is_alike
+    if not (broad := opened(is_dim, 4)).any():
+        return broad
+    numbers, areas = components(broad)
+    flank = broad & ~shrunk(broad, 1) & grown(is_board & is_alike, 6)
+    walled = flank & grown(~is_open, 2)
+    lengths = [np.bincount(numbers[each], minlength=len(areas)) for each in (walled, flank)]
+    return grown((lengths[0] > 0.6 * lengths[1]).take(numbers), 4) & is_dim
+
+
+def _hard_shadows(is_board: np.ndarray, is_dull: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Sharp or tinted shadows: dull flanks whose outer edge is far weaker than their inner one.
+
+    None are sought on an organism that has such colours itself.
+    """
+    if not (flanks := opened(is_dull & ~is_board, 2)).any():
+        return flanks
+    flanks = reached(grown(flanks, 2) & is_dull & ~is_board, grown(is_board, 1))
+    body = ~is_board & ~flanks
+    core = shrunk(body, 3)
+    if flanks.sum() > 0.2 * body.sum() or (is_dull & core).sum() > 0.05 * core.sum():
+        return np.zeros_like(flanks)
+    numbers, areas = components(flanks)
+    peaks, edges = cv2.dilate(steps, np.ones((3, 3))), []
+    for side in (flanks & grown(is_board, 1), flanks & grown(opened(body, 1), 1)):
+        sums = np.bincount(numbers[side], peaks[side], len(areas))
+        edges.append(sums / np.maximum(1, np.bincount(numbers[side], minlength=len(areas))))
+    return (edges[0] < 0.5 * edges[1]).take(numbers)
+
+
+def _shading(lab: np.ndarray, surface: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lightness over the board's, and how far a and b are from the board's in that light.
+
+    In less light, a and b fall as L + 16 does.
+    """
+    (lightness, *hues), (board_lightness, *board_hues) = (
+        [plane + origin for plane, origin in zip(cv2.split(each), _LAB_ORIGIN, strict=True)]
+        for each in (lab, surface)
+    )
+    shade = lightness / board_lightness
+    a, b = (cv2.absdiff(own, board * shade) for own, board in zip(hues, board_hues, strict=True))
+    return shade, cv2.max(a, b)
+
+
+def _is_gradual(lightness: np.ndarray, grain: float) -> np.ndarray:
+    """Where lightness bends little for how much it changes, as across a shadow but not an edge."""
+    lightness = np.ascontiguousarray(lightness)
+    bend = cv2.absdiff(lightness, cv2.blur(lightness, (5, 5)))
+    change = cv2.morphologyEx(lightness, cv2.MORPH_GRADIENT, np.ones((7, 7)))
+    return bend <= cv2.convertScaleAbs(change, alpha=_MAX_BEND, beta=grain / 2)
 
 
 def _largest(lightness: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -108,10 +181,12 @@ def _fit_surface(
         noise = float(np.median(errors[is_used]))
         is_fitted = is_used & (errors <= 2.5 * noise + 0.5)
     coarse = surface.reshape(height, width, 3).round().clip(0, 255).astype(np.uint8)
-    return resized(coarse, lab.shape), min(noise, 1.5)
+    return resized(coarse, lab.shape), noise
 
 
-def _tightened(is_covered: np.ndarray, difference: np.ndarray) -> np.ndarray:
-    """Move the edge in to where the difference from the board is half of what lies just inside."""
-    peak = cv2.dilate(difference, np.ones((5, 5)))
-    return is_covered & (shrunk(is_covered, 2) | (difference > peak * 0.45))
+def _tightened(is_covered: np.ndarray, difference: np.ndarray, is_shaded: np.ndarray) -> np.ndarray:
+    """Move the edge in to half way between the board, or a shadow on it, and what lies inside."""
+    window = np.ones((5, 5))
+    peak, trough = cv2.dilate(difference, window), cv2.erode(difference, window)
+    halfway = cv2.addWeighted(peak, 0.45, trough * is_shaded, 0.55, 0)
+    return is_covered & (shrunk(is_covered, 2) | (difference > halfway))

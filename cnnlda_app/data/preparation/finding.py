@@ -29,7 +29,7 @@ _MIN_BOARD_SHARE = 0.6
 _MAX_STRAY_SHARE = 0.03  # of the organism's area
 _MIN_BODY_SHARE = 0.25  # of the largest piece's thickness
 _MIN_OVERLAP = 0.35  # of two pieces' colour histograms
-_MIN_EDGE = 2.5  # the step at an outline, in tolerances of the board
+_MIN_EDGE = 2.8  # the step at an outline, in tolerances of the board
 _MAX_GAP_SHARE = 0.15
 _MAX_FRAME_SHARE = 0.6
 
@@ -56,6 +56,7 @@ def without_network(shot: Shot, *, trusts_plain: bool = True) -> Outline | None:
     stray = 1 - organism.sum() / board.is_covered.sum()
     is_plain = (
         stray <= _MAX_STRAY_SHARE
+        and not _may_have_eaten(board, organism)
         and board.edge_of(organism) >= _MIN_EDGE
         and not any(each.is_man_made(organism.shape) for each in bodies)
         and all(_overlap(shot, bodies[0], each) >= _MIN_OVERLAP for each in bodies[1:])
@@ -79,22 +80,26 @@ def with_network(shot: Shot, chances: np.ndarray) -> Outline:
         return whole(shot, "no organism was found")
     around = grown(is_marked, patch) & (chances < 0.3)
     board = find_board(shot.colours, around) if around.any() else None
-    if board and not _shows_organism(board, is_marked, around, patch):
+    if board and not _is_clean(board, around):
         board = None
 
-    if board is None:
-        organism, certainty = cut_by_colour(shot.colours, chances, is_marked, patch), 0.6
-        others = []
+    stands_out = board is not None and _stands_out(board, is_marked, patch)
+    if board is None or not stands_out or _is_shadowy(board, is_marked, patch):
+        is_bare = board.is_alike & ~board.is_covered if board and stands_out else None
+        organism, certainty = cut_by_colour(shot.colours, chances, is_marked, patch, is_bare), 0.6
+        others = pieces_of(board.is_covered & ~grown(is_marked, patch)) if board else []
+        board = None
     else:
         organism, certainty = reached(board.is_covered, is_marked, 8), 0.9
         attached = opened(organism & (chances < 0.2), max(1, patch // 8))
         if attached.sum() > _MAX_STRAY_SHARE * (organism & is_marked).sum():
-            organism &= cut_by_colour(shot.colours, chances, is_marked, patch, ~board.is_covered)
+            cut = cut_by_colour(shot.colours, chances, is_marked, patch, ~board.is_covered)
+            organism &= cut | ~grown(attached, patch * 3 // 2)
             certainty = 0.7
         others = pieces_of(board.is_covered & ~grown(organism, 1))
     pieces = pieces_of(organism)
     kept = [each for each in pieces if np.mean(chances[each.box][each.mask]) > 0.5]
-    kept = [each for each in kept if each.area > kept[0].area / 100]
+    kept = _one_specimen(shot, kept, chances) if kept else []
     if not kept:
         return whole(shot, "no edge was found")
     others += [each for each in pieces if each not in kept]
@@ -106,16 +111,40 @@ def with_network(shot: Shot, chances: np.ndarray) -> Outline:
     return _outline(shot, "network", kept, others, board, certainty * agreement, doubt)
 
 
-def _shows_organism(board: Board, is_marked: np.ndarray, around: np.ndarray, patch: int) -> bool:
-    """Whether the board is clean around what is marked, and has not spread into that."""
-    is_sure = shrunk(is_marked, patch)
+def _one_specimen(shot: Shot, pieces: list[Piece], chances: np.ndarray) -> list[Piece]:
+    """The surest piece, those of like colours, and any other that lies close to them."""
+    main = max(pieces, key=lambda each: (chances[each.box][each.mask] ** 8).sum() * each.thickness)
+    pieces = [each for each in pieces if each.area > main.area / 100]
+    alike = [each for each in pieces if _overlap(shot, main, each) >= _MIN_OVERLAP]
+    near = grown(joined(alike, chances.shape), min(15, round(main.thickness)))
+    return [each for each in pieces if (near[each.box] & each.mask).any()]
+
+
+def _may_have_eaten(board: Board, organism: np.ndarray) -> bool:
+    """Whether it has much of the colour of shadows, and much beside it was taken for one."""
+    core = shrunk(organism, 2)
+    is_grey = (board.is_shaded & ~board.is_alike & core).sum() > 0.15 * core.sum()
+    return bool(board.is_shadow.sum() > (0.05 if is_grey else 1) * organism.sum())
+
+
+def _is_clean(board: Board, around: np.ndarray) -> bool:
     specks = around & board.is_covered & ~opened(board.is_covered, 3)
-    return bool(
-        board.share >= _MIN_BOARD_SHARE
-        and specks.sum() <= 0.04 * around.sum()
-        and board.is_covered[is_sure].sum() >= 0.7 * is_sure.sum()
-        and board.edge_of(board.is_covered & grown(is_marked, patch)) >= _MIN_EDGE * 0.8
-    )
+    return bool(board.share >= _MIN_BOARD_SHARE and specks.sum() <= 0.03 * around.sum())
+
+
+def _stands_out(board: Board, is_marked: np.ndarray, patch: int) -> bool:
+    """Whether what is marked has a clear edge, and the lit board has not spread into it."""
+    organism, reach = board.is_covered & grown(is_marked, patch), patch // 2
+    enclosed = shrunk(grown(organism, reach) & is_marked, reach)
+    is_ragged = (enclosed & ~organism & ~board.is_shadow).sum() > 0.35 * enclosed.sum()
+    return not is_ragged and board.edge_of(organism) >= _MIN_EDGE
+
+
+def _is_shadowy(board: Board, is_marked: np.ndarray, patch: int) -> bool:
+    """Whether part of what is marked may have been taken for a shadow."""
+    organism, is_sure = board.is_covered & grown(is_marked, patch), shrunk(is_marked, patch // 2)
+    is_within = (board.is_shadow & is_sure).sum() > 0.2 * (organism & is_sure).sum()
+    return bool(is_within) or _may_have_eaten(board, organism)
 
 
 def _overlap(shot: Shot, *pieces: Piece) -> float:
@@ -135,11 +164,13 @@ def _gaps(organism: np.ndarray, board: Board) -> tuple[list[Piece], list[Piece]]
 
     On a grey board a patch is taken for a gap only if no more than a leg or an antenna closes it.
     """
-    is_alike = organism & board.is_alike
-    patches = pieces_of(grown(shrunk(is_alike, 1), 2) & is_alike)
+    is_alike = organism & (board.is_shaded if board.is_coloured else board.is_alike)
+    patches = pieces_of(grown(shrunk(is_alike & (board.steps <= 1), 1), 3) & is_alike)
     if not patches or sum(each.area for each in patches) > _MAX_GAP_SHARE * organism.sum():
         return [], patches
-    if board.is_coloured:
+    if board.is_coloured and not (organism & board.is_shaded).sum() > 2 * sum(
+        each.area for each in patches
+    ):
         return patches, []
     walls = opened(organism & ~is_alike, 2 if max(organism.shape) < 200 else 3)
     is_outside = reached(~walls, ~organism)

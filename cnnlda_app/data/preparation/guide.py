@@ -205,7 +205,7 @@ def _outline_sample(
 
     checked = [] if is_plain else [n for n in easy[:_TEACHERS] if shots[n].mask is None]
     agree = [_agree(masks[n], o) for n, o in zip(checked, map_(by_network, checked), strict=True)]
-    trusts_plain = sum(agree) >= 0.85 * len(agree)
+    trusts_plain = sum(agree) >= 0.85 * len(agree) and len(easy) >= 0.4 * len(shots)
     if not trusts_plain:
         hard += [n for n in easy if shots[n].mask is None]
     for n, outline in zip(hard, map_(by_network, hard), strict=True):

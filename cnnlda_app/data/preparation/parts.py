@@ -17,8 +17,8 @@ Tint = tuple[float, float]  # log(red / green) and log(blue / green)
 MAX_PARTS = 40
 _MIN_PART_SHARE = 1 / 20_000  # of the photograph
 _SAME_PART = np.array([30, 8, 8, 20, 8, 8, 0.7, 0.15])  # how far each trait may differ
-_SQUARE_WITHIN = np.sin(np.radians(6))
-_MIN_STRAIGHT_SHARE = 0.06  # of a perimeter
+_SQUARE_WITHIN = np.sin(np.radians(5))
+_MIN_STRAIGHT, _MIN_STRAIGHT_SHARE = 18, 0.025  # in pixels, and of a perimeter
 
 
 class Part(Record):
@@ -97,16 +97,19 @@ class Piece:
         """Whether it has a square corner, or fills its box, as labels and rulers do."""
         edge = contour(self.mask)
         length = cv2.arcLength(edge, True)
-        corners = cv2.approxPolyDP(edge, 1 + length / 600, True)[:, 0]
-        sides = (np.roll(corners, -1, axis=0) - corners).astype(float)
+        corners = cv2.approxPolyDP(edge, 1.2, True)[:, 0]
+        sides = np.roll(corners, -1, axis=0) - corners
         lengths = np.hypot(*sides.T)
         places = corners + np.array([self.box[1].start, self.box[0].start])
         at_frame = np.hstack([places <= 0, places >= np.array(shape[1::-1]) - 1])
         is_frame = (at_frame & np.roll(at_frame, -1, axis=0)).any(axis=1)
-        is_long = (lengths >= max(12, _MIN_STRAIGHT_SHARE * length)) & ~is_frame
-        directions = sides / np.maximum(lengths, 1)[:, None]
-        turns = np.abs((directions * np.roll(directions, -1, axis=0)).sum(axis=1))
-        has_corner = (is_long & np.roll(is_long, -1) & (turns < _SQUARE_WITHIN)).any()
+        is_long = (lengths >= max(_MIN_STRAIGHT, _MIN_STRAIGHT_SHARE * length)) & ~is_frame
+        # Short sides are only the rounding of a corner.
+        is_side = is_long | (lengths > _MIN_STRAIGHT / 3)
+        directions, is_long = sides[is_side] / lengths[is_side, None], is_long[is_side]
+        (x, y), (next_x, next_y) = directions.T, np.roll(directions, -1, axis=0).T
+        is_square = (np.abs(x * next_x + y * next_y) < _SQUARE_WITHIN) & (x * next_y < y * next_x)
+        has_corner = (is_long & np.roll(is_long, -1) & is_square).any()
         return bool(has_corner or self._shape[1] > 0.92)
 
     def traits(self, colours: np.ndarray) -> tuple[float, ...]:

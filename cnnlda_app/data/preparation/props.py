@@ -23,9 +23,9 @@ def scenes() -> Iterator[np.ndarray]:
         ):
             turned = prop.rotate(rng.normal(0, 4), Image.Resampling.BILINEAR, expand=True)
             scene.paste(turned, (x, y), turned)
-        pixels = np.rot90(np.asarray(scene), int(rng.integers(4))) + rng.normal(
-            0, 3, (_SIDE, _SIDE, 1)
-        )
+        falloff = ((np.indices((_SIDE, _SIDE)) / _SIDE - 0.5) ** 2).sum(axis=0)[..., None]
+        pixels = np.rot90(np.asarray(scene), int(rng.integers(4))) * (1 - rng.random() * falloff)
+        pixels += rng.normal(0, 3, falloff.shape)
         yield np.ascontiguousarray(pixels.clip(0, 255), np.uint8)
 
 
