@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from cnnlda_app.api.execution import open_executor
 from cnnlda_app.api.terminal import progress_bars
 from cnnlda_app.data.changes import Changes
 from cnnlda_app.data.importing import import_images, preview, propose, read_reports
@@ -22,7 +23,10 @@ from cnnlda_app.data.intake.survey import survey
 from cnnlda_app.data.relations import Relation
 from cnnlda_app.data.store import edits
 from cnnlda_app.data.store.datasets import StoredDataset, list_datasets, load_dataset, open_dataset
+from cnnlda_app.data.store.preparing import Preparation, find_preparation
 from cnnlda_app.errors import UserError, unknown_name
+from cnnlda_app.exporting.prepared import PreparedExport, measures_table
+from cnnlda_app.tasks.preparation import Prepare
 from cnnlda_app.util.home import Home
 from cnnlda_app.util.progress import Progress
 
@@ -167,6 +171,23 @@ class Dataset:
         )
         return edits.set_rules(self._home, self._id, rules)
 
+    def prepare(self, *, device: str = "auto", progress: Progress | bool = True) -> pd.DataFrame:
+        """Cut out the organisms, as a run does. By image id: the route, doubt and measures."""
+        return measures_table(*self._prepare(device, progress))
+
+    def export_prepared(
+        self,
+        folder: Place,
+        *,
+        replace: bool = False,
+        device: str = "auto",
+        progress: Progress | bool = True,
+    ) -> list[Path]:
+        """Write the prepared images, their masks and their measures, preparing them if need be."""
+        export = PreparedExport(*self._prepare(device, progress))
+        with progress_bars(progress) as report:
+            return export.write(Path(folder).expanduser(), report, replace=replace)
+
     def undo(self) -> str:
         """Take back the last edit or addition, and say what it was."""
         return edits.undo(self._home, self._id)
@@ -186,6 +207,14 @@ class Dataset:
     @property
     def _stored(self) -> StoredDataset:
         return load_dataset(self._home, self._id)
+
+    def _prepare(self, device: str, progress: Progress | bool) -> tuple[StoredDataset, Preparation]:
+        with open_executor(progress) as executor:
+            list(Prepare(dataset_id=self._id, device=device).perform(self._home, executor))
+        stored = self._stored
+        if (preparation := find_preparation(stored)) is None:
+            raise UserError(f"{stored.record.name} was changed meanwhile. Prepare it again.")
+        return stored, preparation
 
     def _ids(self, files: str | Sequence[str]) -> list[int]:
         """Of the images with these names, or else of the specimens with these ids."""

@@ -1,5 +1,6 @@
 """The commands that import and edit datasets."""
 
+import json
 import shlex
 import sys
 from functools import partial
@@ -10,7 +11,7 @@ from typer import Argument, Option, Typer, confirm
 
 import cnnlda_app
 from cnnlda_app.cli.options import AsJson, DatasetName
-from cnnlda_app.cli.printing import print_json, print_report
+from cnnlda_app.cli.printing import print_json, print_report, print_table
 from cnnlda_app.errors import UserError
 from cnnlda_app.util.text import count
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 app = Typer(help="List and edit datasets.", no_args_is_help=True)
 
 _RELATION = "NAME=COLUMN, or NAME=FILE of class pairs or groups. A pair has the first that fits."
+_DOUBTS_LISTED = 10
 Files = Annotated[list[str], Argument(help="Names of images in the dataset.")]
 Texts = list[str] | None
 ClassColumns = Annotated[Texts, Option(help="Repeat it to join several columns.")]
@@ -175,6 +177,33 @@ def columns(
     )
     _print_changes(changes)
     print(f"It has {edited.counts}.")
+
+
+@app.command()
+def prepare(
+    dataset: DatasetName,
+    to: Annotated[Path | None, Option(help="A folder for the images, masks and measures.")] = None,
+    replace: Annotated[bool, Option("--replace", help="Replace files in that folder.")] = False,
+    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Cut out the organisms, as a run does, and list the least certain."""
+    from cnnlda_app.data.preparation.wording import describe_routes
+
+    prepared = cnnlda_app.Dataset(dataset)
+    table = prepared.prepare(device=device)
+    if to:
+        prepared.export_prepared(to, replace=replace, device=device)
+    if as_json:
+        print_json(json.loads(table.to_json(orient="records")))
+        return
+    print(describe_routes(table["route"]))
+    doubtful = table[table["doubt"] != ""].nsmallest(_DOUBTS_LISTED, "certainty")
+    if len(doubtful):
+        print()
+        print_table(("Least certain", "Doubt"), doubtful[["file", "doubt"]].to_numpy())
+    if to:
+        print(f"\nThe images, masks and measures are in {to}.")
 
 
 @app.command()
