@@ -13,6 +13,7 @@ _MIN_TOLERANCE, _MAX_NOISE = 3.0, 2.5  # differences from the fitted surface
 _SHADE = (0.45, 1.25)  # the lightness of a shadow or a glare, as a share of the board's
 _SHADOW_TINT, _MAX_TINT = 10, 18  # in a or b: light from the organism tints its shadow
 _DARK = 0.88
+_MAX_SLIVER_SHARE = 0.06
 _MAX_BEND = 0.11
 _MAX_GREY_CHROMA, _MIN_LIT = 15, 140
 _LAB_ORIGIN = np.array([16 * 2.55, -128, -128], np.float32)
@@ -81,6 +82,9 @@ def find_board(colours: np.ndarray, seeds: np.ndarray) -> Board | None:
     is_board = grown(grown(is_board, 1), 1) & is_open
     is_board &= ~_leaks(is_board, is_alike, is_open)
     is_board |= _hard_shadows(is_board, is_in_range & (tint <= _MAX_TINT) & (shade < 1), steps)
+    with_slivers = reached(is_board | (difference <= 2.5 * tolerance), is_board, 8)
+    if (with_slivers & ~is_board).sum() <= _MAX_SLIVER_SHARE * (~is_board).sum():
+        is_board = with_slivers  # as between two wings
     is_covered = _tightened(~is_board, difference, is_shaded)
     lightness, *hue = surface[::8, ::8].mean(axis=(0, 1)) + _LAB_ORIGIN
     return Board(

@@ -6,13 +6,15 @@ import cv2
 import numpy as np
 
 from cnnlda_app.data.preparation.parts import Finding, Tint
-from cnnlda_app.data.preparation.regions import grown
+from cnnlda_app.data.preparation.regions import grown, shrunk
 
 _MAX_CAST = 0.35  # a tint beyond this is a colour
-_MIN_CAST = 0.03
+_MIN_CAST, _FAINT = 0.035, 0.1
 _USABLE = (40, 253)  # levels that are neither lost in noise nor clipped
 _MIN_CARD_PATCHES, _MIN_GREYS, _SAME_TINT = 10, 3, 0.05
 _MIN_WITNESSES = 3
+_SAMPLED_PIXELS, _CELLS = 6000, 35
+_MIN_SURFACE = 0.006  # of the surroundings
 
 
 def tint_of(colour: Sequence[float]) -> Tint:
@@ -21,11 +23,30 @@ def tint_of(colour: Sequence[float]) -> Tint:
     return round(float(red - green), 4), round(float(blue - green), 4)
 
 
-def board_tint(colours: np.ndarray, organism: np.ndarray, is_covered: np.ndarray) -> Tint | None:
-    """That of the board, if it could be grey or white under a coloured light."""
-    colour = cv2.mean(colours, (~(is_covered | organism)).view(np.uint8))[:3]
-    is_usable = min(colour) >= _USABLE[0] and max(colour) <= _USABLE[1]
-    return tint_of(colour) if is_usable and np.abs(tint_of(colour)).max() <= _MAX_CAST else None
+def own_tint(colours: np.ndarray, organism: np.ndarray) -> Tint:
+    """That of an organism's palest parts, in which a cast shows best."""
+    pixels = colours[shrunk(organism, 1) if organism.sum() > 500 else organism]
+    pixels = pixels[:: max(1, len(pixels) // _SAMPLED_PIXELS)] + np.float32(1)
+    weights = pixels.min(axis=1) ** 2
+    return tint_of(weights @ pixels / weights.sum()) if len(pixels) else (0, 0)
+
+
+def board_tint(colours: np.ndarray, organism: np.ndarray) -> Tint | None:
+    """That of the surface nearest to grey, be it the board, a label or a ruler, if any is near."""
+    step = max(1, round((organism.size / _SAMPLED_PIXELS) ** 0.5))
+    pixels = colours[::step, ::step][~grown(organism[::step, ::step].copy(), 1)]
+    logs = np.log(pixels[pixels.min(axis=1) >= _USABLE[0]].astype(np.float32))
+    tints = logs[:, ::2] - logs[:, 1:2]
+    tints = tints[np.abs(tints).max(axis=1) < _MAX_CAST]
+    cells = ((tints + _MAX_CAST) / (2 * _MAX_CAST) * _CELLS).astype(int).clip(0, _CELLS - 1)
+    counts = np.bincount(cells @ [_CELLS, 1], minlength=_CELLS**2).reshape(_CELLS, _CELLS)
+    counts = cv2.boxFilter(counts.astype(np.float32), -1, (3, 3), normalize=False)
+    is_peak = counts >= np.maximum(cv2.dilate(counts, np.ones((5, 5))), _MIN_SURFACE * len(pixels))
+    if not (peaks := np.argwhere(is_peak & (counts > 0))).size:
+        return None
+    nearest = peaks[np.hypot(*(peaks - (_CELLS - 1) / 2).T).argmin()]
+    red, blue = tints[np.abs(cells - nearest).max(axis=1) <= 2].mean(axis=0)
+    return round(float(red), 4), round(float(blue), 4)
 
 
 def card_tint(colours: np.ndarray, organism: np.ndarray) -> Tint | None:
@@ -68,25 +89,30 @@ def cast_of(finding: Finding, seen: np.ndarray) -> Tint:
     """The cast to take out of a photograph. `seen` are the dataset's `witnesses`.
 
     Cream card in white light looks like white card in warm light. But only the light tints the
-    organisms too. So a board's tint counts as a cast only if the organisms on boards like it
-    differ from the others by about as much, and in the same direction.
+    organisms too. So a strong tint counts as a cast only if the organisms on boards like it differ
+    from the others by about as much. A faint one counts unless they plainly do not.
     """
     if finding.card_tint:
         return finding.card_tint
-    if not finding.board_tint or np.hypot(*finding.board_tint) < _MIN_CAST:
+    if not finding.board_tint or (size := np.hypot(*finding.board_tint)) < _MIN_CAST:
         return 0, 0
     boards, organisms = seen[:, :2], seen[:, 2:]
-    size = np.hypot(*finding.board_tint)
     is_like = np.hypot(*(boards - finding.board_tint).T) <= size / 3
     is_nearer_grey = np.hypot(*boards.T) <= size / 2
     is_other = is_nearer_grey if is_nearer_grey.sum() >= _MIN_WITNESSES else ~is_like
-    if min(is_like.sum(), is_other.sum()) < _MIN_WITNESSES:
-        return 0, 0
-    expected = boards[is_like].mean(axis=0) - boards[is_other].mean(axis=0)
-    found = organisms[is_like].mean(axis=0) - organisms[is_other].mean(axis=0)
-    variance = sum(organisms[each].var(axis=0, ddof=1) / each.sum() for each in (is_like, is_other))
-    misfit = np.hypot(*(found - expected)) + np.sqrt(np.mean(variance))
-    return finding.board_tint if misfit < 0.75 * np.hypot(*expected) else (0, 0)
+    is_cast = is_faint = size <= _FAINT
+    if min(is_like.sum(), is_other.sum()) >= _MIN_WITNESSES:
+        expected = boards[is_like].mean(axis=0) - boards[is_other].mean(axis=0)
+        found = organisms[is_like].mean(axis=0) - organisms[is_other].mean(axis=0)
+        shares = [
+            organisms[each] @ expected / (expected @ expected) for each in (is_like, is_other)
+        ]
+        error = np.sqrt(sum(each.var(ddof=1) / len(each) for each in shares))
+        if is_faint:
+            is_cast = shares[0].mean() - shares[1].mean() + error > 0.5
+        else:
+            is_cast = np.hypot(*(found - expected)) < (0.6 - error) * np.hypot(*expected)
+    return finding.board_tint if is_cast else (0, 0)
 
 
 def without_cast(colours: np.ndarray, cast: Tint) -> np.ndarray:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from cnnlda_app.data.preparation.board import Board, find_board
-from cnnlda_app.data.preparation.casts import board_tint, card_tint, tint_of
+from cnnlda_app.data.preparation.casts import board_tint, card_tint, own_tint
 from cnnlda_app.data.preparation.graph_cut import cut_by_colour
 from cnnlda_app.data.preparation.parts import (
     Finding,
@@ -195,8 +195,8 @@ def _outline(
         certainty=round(float(certainty), 3),
         doubt=doubt,
         parts=parts,
-        board_tint=board_tint(colours, organism, board.is_covered) if board else None,
+        board_tint=None if route == "given" else board_tint(colours, organism),
         card_tint=card_tint(colours, organism) if route == "network" else None,
-        own_tint=tint_of(cv2.mean(colours, organism.view(np.uint8))[:3]),
+        own_tint=own_tint(colours, organism),
     )
     return Outline(numbers, finding)
