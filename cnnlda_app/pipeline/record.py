@@ -11,6 +11,7 @@ from cnnlda_app.data.store.originals import rendering_of
 from cnnlda_app.data.store.prepared import Prepared
 from cnnlda_app.pipeline.evaluate import Evaluation
 from cnnlda_app.pipeline.notes import preparation_notes, write_notes
+from cnnlda_app.pipeline.photography import assess_photography
 from cnnlda_app.pipeline.preparation import guide_arrays
 from cnnlda_app.pipeline.select import Fitted
 from cnnlda_app.pipeline.study import Study
@@ -36,6 +37,9 @@ def write_run(study: Study, spec: RunSpec, fitted: Fitted, evaluation: Evaluatio
         ranking=recipe.ranking,
         chose_on_test_images=recipe.chooses_on_test_images and not spec.layer,
     )
+    photography, photography_arrays = None, {}
+    if origin.framing:
+        photography, photography_arrays = assess_photography(study, model.estimator, evaluation)
     record = RunRecord(
         id=study.run_id(spec),
         created=datetime.now(UTC),
@@ -71,6 +75,7 @@ def write_run(study: Study, spec: RunSpec, fitted: Fitted, evaluation: Evaluatio
         specimens_on_both_sides=sample.specimens_on_both_sides,
         classes_without_held_out_score=tuple(sample.untested_classes),
         scores=evaluation.scores,
+        photography=photography,
         notes=(
             *write_notes(
                 making, sample, model, evaluation.scores, wants_svm=study.learner.scores_svm
@@ -79,7 +84,7 @@ def write_run(study: Study, spec: RunSpec, fitted: Fitted, evaluation: Evaluatio
             *(each.sentence for each in fitted.failures),
         ),
     )
-    arrays = evaluation.arrays | model.estimator.stored_arrays()
+    arrays = evaluation.arrays | model.estimator.stored_arrays() | photography_arrays
     if study.preparation and study.prepared:
         study.prepared.keep()
         arrays |= guide_arrays(study.preparation.guide)

@@ -5,7 +5,7 @@ space was fitted to the labels, or it is older than that estimator, only its hel
 testify, by `stats.crossnobis`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 
 from cnnlda_app.catalogue import SDS
 from cnnlda_app.errors import unknown_name
+from cnnlda_app.results.photography import pair_columns
 from cnnlda_app.runs.store import Run
 from cnnlda_app.stats.class_distances import ClassDistances
 from cnnlda_app.stats.crossnobis import (
@@ -39,16 +40,16 @@ def class_distances(run: Run, kind: str = CROSS_VALIDATED) -> pd.DataFrame:
     """A square table. Only the cross-validated kind needs no axes: the others are then NaN."""
     if kind not in DISTANCES:
         raise unknown_name("distance", kind, DISTANCES)
-    names = run.centroids.index
+    names, plain = run.centroids.index, plain_distances(run.centroids.to_numpy())
     if kind == PLAIN:
-        distances = plain_distances(run.centroids.to_numpy())
+        distances = plain
     elif kind == CROSS_VALIDATED:
-        distances = _from_squares(run, _squares(run))
+        distances = _from_squares(_squares(run), plain)
     else:
         rows = run.array("affinity_rows")
         labels = names.get_indexer(pd.Index(run.points["class"].iloc[rows]))
         means = mean_pairwise(run.array("held_out")[rows], labels, len(names))
-        distances = _from_squares(run, means**2)
+        distances = _from_squares(means**2, plain)
     if _lacks_space(run) and not (kind == CROSS_VALIDATED and _stored(run)):
         distances = np.where(np.eye(len(names)), 0, np.nan)
     return pd.DataFrame(distances, names, names)
@@ -78,8 +79,23 @@ def class_pairs(run: Run) -> pd.DataFrame:
             "mean_pairwise_distance": class_distances(run, PAIRWISE).to_numpy()[first, second],
             "specimens_a": sizes[first],
             "specimens_b": sizes[second],
+            **pair_columns(run, first, second),
         }
     )
+
+
+def distances_with_floor(
+    points: pd.DataFrame, classes: pd.Index, arrays: Mapping[str, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """(K, K) the distances of a run that is yet to be stored, and their lower bounds.
+
+    Where only held-out specimens testify, the distances stand for their own bounds.
+    """
+    if stored := ClassDistances.restore(arrays, arrays.__getitem__):
+        return np.sqrt(np.maximum(stored.squares, 0)), stored.low
+    squares = _gather(points, classes, arrays, arrays.__getitem__).signed_squares
+    distances = _from_squares(squares, plain_distances(arrays["centroids"]))
+    return distances, distances
 
 
 def signed_squares(run: Run) -> pd.DataFrame:
@@ -95,7 +111,8 @@ def resampled_distances(run: Run, rng: np.random.Generator) -> Iterator[np.ndarr
         resamples = stored.resampled_squares(replicates, rng)
     else:
         resamples = _held_out_specimens(run).resampled_squares(replicates, rng, has_unit=has_unit)
-    return (_from_squares(run, squares) for squares in resamples)
+    plain = class_distances(run, PLAIN).to_numpy()
+    return (_from_squares(squares, plain) for squares in resamples)
 
 
 def resampled_centroids(run: Run, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -163,14 +180,23 @@ def _bounds(run: Run) -> tuple[np.ndarray, np.ndarray]:
 
 @lru_cache(maxsize=16)
 def _held_out_specimens(run: Run) -> HeldOutSpecimens:
+    return _gather(run.points, pd.Index(run.record.classes), run.array_names, run.array)
+
+
+def _gather(
+    all_points: pd.DataFrame,
+    classes: pd.Index,
+    names: Collection[str],
+    read: Callable[[str], np.ndarray],
+) -> HeldOutSpecimens:
     """Those of which a fit saw no image. A split column may put others among the test images."""
-    classes, rows = pd.Index(run.record.classes), run.array("affinity_rows")
-    points, train = run.points.iloc[rows], run.points.query("split == 'train'")
-    places = run.array("held_out")[rows].astype(float)
-    if "affinities" in run.array_names:  # format 1 kept those of each fold
-        affinities = run.array("affinities").astype(float)
+    rows = read("affinity_rows")
+    points, train = all_points.iloc[rows], all_points.query("split == 'train'")
+    places = read("held_out")[rows].astype(float)
+    if "affinities" in names:  # format 1 kept those of each fold
+        affinities = read("affinities").astype(float)
     else:
-        affinities = places @ run.array("centroids").T
+        affinities = places @ read("centroids").T
     return gather_specimens(
         labels=classes.get_indexer(pd.Index(points["class"])),
         groups=points["group"].to_numpy(np.int64),
@@ -181,9 +207,9 @@ def _held_out_specimens(run: Run) -> HeldOutSpecimens:
     )
 
 
-def _from_squares(run: Run, squares: np.ndarray) -> np.ndarray:
+def _from_squares(squares: np.ndarray, plain: np.ndarray) -> np.ndarray:
     """Distances: 0 where a square is negative, and the plain distance where it is NaN."""
-    return np.where(np.isnan(squares), class_distances(run, PLAIN), np.sqrt(np.maximum(squares, 0)))
+    return np.where(np.isnan(squares), plain, np.sqrt(np.maximum(squares, 0)))
 
 
 def _replicates(run: Run, usual: int) -> int:

@@ -13,6 +13,7 @@ from cnnlda_app.data.relations import Relation
 from cnnlda_app.data.rendering import FORMAT_1, Rendering
 from cnnlda_app.features.layers import Layer
 from cnnlda_app.runs.migration import from_format_1
+from cnnlda_app.runs.photography import Photography
 from cnnlda_app.runs.scores import SCORES, first_relation
 from cnnlda_app.spec import RunSpec, StoredSpec
 from cnnlda_app.stats.scores import Scores
@@ -113,6 +114,7 @@ class RunRecord(Record):
         columns_id: The same for the same values in the columns that scores depend on. Runs of
             format 1 lack it.
         classes: Those with training images, in the order of the centroids.
+        photography: None for a table of numbers, and for runs made before it was measured.
         notes: Plain sentences that a reader of the scores should know.
     """
 
@@ -151,6 +153,7 @@ class RunRecord(Record):
     specimens_on_both_sides: int
     classes_without_held_out_score: tuple[str, ...]
     scores: Scores
+    photography: Photography | None = None
     notes: tuple[str, ...]
 
     @model_validator(mode="before")
@@ -263,6 +266,7 @@ class RunRecord(Record):
             "test_images",
             "notes",
             "prepared",
+            "photography",
         }
         flat |= {"specimens_on_both_sides", "classes_without_held_out_score"}
         return {
