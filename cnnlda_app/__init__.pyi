@@ -4,6 +4,7 @@ from .api.datasets import import_dataset as import_dataset
 from .api.inference import class_distances as class_distances
 from .api.inference import class_pairs as class_pairs
 from .api.inference import export as export
+from .api.inference import photography as photography
 from .api.inference import statistics as statistics
 from .api.inference import tree as tree
 from .api.reproduction import reproduce as reproduce

@@ -11,6 +11,7 @@ from cnnlda_app.results import class_distances as distances
 from cnnlda_app.results import summary
 from cnnlda_app.results.class_distances import CROSS_VALIDATED
 from cnnlda_app.results.summary import Statistics
+from cnnlda_app.runs.photography import Photography
 from cnnlda_app.runs.store import Run
 from cnnlda_app.stats.trees import as_newick
 from cnnlda_app.tasks.export import ExportToFolder
@@ -53,6 +54,11 @@ def class_distances(run: Run | str, kind: str = CROSS_VALIDATED) -> pd.DataFrame
 def class_pairs(run: Run | str) -> pd.DataFrame:
     """A row for each pair of classes: its relation, its distances and their interval."""
     return distances.class_pairs(load_run(run)).copy()
+
+
+def photography(run: Run | str) -> Photography | None:
+    """What its photography alone tells of the class. None for a table, or for an older run."""
+    return load_run(run).record.photography
 
 
 def tree(run: Run | str, algorithm: str = "nj", distance: str = CROSS_VALIDATED) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from cnnlda_app.data.preparation.board import find_board
 from cnnlda_app.data.preparation.finding import without_network
+from cnnlda_app.data.preparation.parts import joined, pieces_of
 from cnnlda_app.data.preparation.regions import (
     grown,
     reached,
@@ -99,7 +100,8 @@ def _find_organism(shot: Shot) -> tuple[np.ndarray | None, bool]:
     if board is None or board.share < _MIN_BOARD_SHARE:
         return None, False
     middle = resized_mask(~rim((_SIDE, _SIDE), _SIDE // 4), shape)
-    return reached(board.is_covered, middle, 8) | middle, False
+    natural = [each for each in pieces_of(board.is_covered) if not each.is_man_made(shape)]
+    return middle | reached(board.is_covered, middle, 8) | joined(natural, shape), False
 
 
 def _new_colour_share(samples: np.ndarray) -> float:

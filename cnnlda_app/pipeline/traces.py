@@ -23,8 +23,8 @@ _SURROUND = [f"{place} {trait}" for place in range(GRID**2 + 1) for trait in ran
 _SIDES = ["short side", "long side"]
 _COLUMNS = [*_SURROUND, "has outline", "stands out", "is tight", *_SIDES, *FACTS]
 _MAX_THREADS = 8
-_MIN_FREE_SHARE = 0.8  # of the images, in which a part of the frame must show background
-_FINEST_STEP = 1  # of 8-bit Lab: smaller differences come of rounding and compression
+_MIN_FREE_SHARE = 0.5  # of the images, in which a part of the frame must show background
+_ROUNDING = 0.25  # an SD in steps of 8-bit Lab, which rounding and compression alone can cause
 _SIMILAR_SIZE = 0.03
 _MAX_VALUES = 32  # of each fact
 _FACT_NOISE = 0.3  # so that classes that differ in one fact lie √2 / 0.3 = 4.7 SDs apart
@@ -65,7 +65,7 @@ def find_traces(study: Study, groups: pd.Series) -> Traces:
     indicators = np.array(columns, float).reshape(-1, len(table)).T
     return Traces(
         has_background=has_background,
-        surround=surround + rng.normal(0, _FINEST_STEP / 2, surround.shape),
+        surround=surround + rng.normal(0, _ROUNDING, surround.shape),
         facts=facts,
         indicators=indicators + rng.normal(0, _FACT_NOISE, indicators.shape),
     )
@@ -77,7 +77,7 @@ def _surround(table: pd.DataFrame) -> np.ndarray:
     Where one is hidden, it is taken from the photograph with the most similar surround.
     """
     table = table.loc[:, table.notna().mean() >= _MIN_FREE_SHARE]
-    table = table.loc[:, table.std() > _FINEST_STEP / 2]
+    table = table.loc[:, table.std() > _ROUNDING]
     if not table.isna().any(axis=None):
         return table.to_numpy(float)
     return np.asarray(KNNImputer(n_neighbors=1).fit_transform(table.to_numpy(float)))
