@@ -50,7 +50,8 @@ def print_run(record: "RunRecord") -> None:
     from cnnlda_app.runs.scores import SCORES
 
     scores = record.scores
-    print(f"Run {record.id}: {record.title}\n{record.recipe}")
+    print(f"Run {record.id}: {record.title}")
+    print(f"{record.treatment} {record.recipe}".strip())
     print(f"{record.reason}\n" if record.reason else "")
     rows = [
         (SCORES[name].title + suffix, figure(SCORES[name].value(record)))
@@ -63,6 +64,8 @@ def print_run(record: "RunRecord") -> None:
         ("Confusion with other", "Centroids", "Images"),
         [(name, figure(c.centroids), figure(c.images)) for name, c in scores.confusion.items()],
     )
+    if record.photography:
+        print(f"\nPhotography. {record.photography.sentence}\n{record.photography.figures}")
     print("".join(f"\nNote: {note}" for note in record.notes))
 
 
@@ -96,6 +99,8 @@ def print_sweep(sweep: "Sweep") -> None:
     rows.append(("", "mean of best 5", "", *map(figure, mean.values())))
     print_table(("Run", "", sweep.ranking.title, *mean), rows)
     print(f"\n{sweep.ranking.explanation}")
+    if photography := records[0].photography:
+        print(f"Photography, for the first run. {photography.sentence}\n{photography.figures}")
     for failure in sweep.passed_over:
         print(failure.sentence)
 

@@ -18,15 +18,15 @@ from cnnlda_app.data.preparation.regions import (
 )
 from cnnlda_app.data.preparation.shot import Shot, in_colour
 
-GRID = 8  # cells along each side
+GRID = 12  # cells along each side
 TRAITS = 4  # L, a, b and texture
-_CELL = 8  # samples along a cell's side
+_CELL = 5  # samples along a cell's side
 _SIDE = GRID * _CELL
-_MARGIN = 4  # samples round the organism, which hold its shadow and its blurred edge
-_MIN_FREE_SHARE = 0.25
+_MARGIN = 3  # samples round the organism, which hold its shadow and its blurred edge
 _MIN_SIDE = 24  # a smaller image has no room for a background
 _FINDING_SIDE = 128
 _MIN_BOARD_SHARE = 0.5
+_MAX_COVERED_SHARE = 0.7
 _MIN_NEW_COLOUR_SHARE = 0.05
 _COLOUR_STEPS = (43, 20, 20)  # of L, a and b
 _TIGHT_SPAN = 0.8
@@ -38,8 +38,8 @@ class Surround:
     """Values are medians in steps of 8-bit Lab, and NaN where the organism is in the way.
 
     Attributes:
-        cells: (GRID², TRAITS) for each part of the frame.
-        border: (TRAITS,) for the outermost cells together.
+        cells: (GRID², TRAITS) for each part of the frame that is wholly free of it.
+        border: (TRAITS,) for whatever is free of the outermost cells.
         has_outline: Whether the organism was found. If not, only the rim is described.
         stands_out: Whether it was found, or the middle has colours that the rim lacks.
         is_tight: Whether it spans the frame both ways, as in a crop.
@@ -61,7 +61,7 @@ def describe_surround(shot: Shot, organism: np.ndarray | None = None) -> Surroun
     if organism is None or not organism.any():
         organism, has_outline = _find_organism(shot)
     if organism is None:
-        is_hidden, is_tight = ~rim((_SIDE, _SIDE), _CELL // 2), False
+        is_hidden, is_tight = ~rim((_SIDE, _SIDE), _CELL), False
     else:
         covered = _reduced(organism.view(np.uint8) * np.uint8(255)) > 0
         is_hidden = grown(covered, _MARGIN)
@@ -70,7 +70,7 @@ def describe_surround(shot: Shot, organism: np.ndarray | None = None) -> Surroun
 
     samples[is_hidden] = np.nan
     by_cell = samples.reshape(GRID, _CELL, GRID, _CELL, TRAITS).swapaxes(1, 2)
-    cells = _medians(by_cell.reshape(GRID**2, -1, TRAITS), _MIN_FREE_SHARE * _CELL**2)
+    cells = _medians(by_cell.reshape(GRID**2, -1, TRAITS), _CELL**2)
     (border,) = _medians(samples[rim(samples.shape, _CELL)][None], _CELL)
     return Surround(cells, border, has_outline, stands_out, is_tight)
 
@@ -99,6 +99,8 @@ def _find_organism(shot: Shot) -> tuple[np.ndarray | None, bool]:
     board = find_board(small.colours, rim(shape, 2))
     if board is None or board.share < _MIN_BOARD_SHARE:
         return None, False
+    if board.is_covered.mean() > _MAX_COVERED_SHARE:  # the rim shows a table, under the true board
+        return None, False
     middle = resized_mask(~rim((_SIDE, _SIDE), _SIDE // 4), shape)
     natural = [each for each in pieces_of(board.is_covered) if not each.is_man_made(shape)]
     return middle | reached(board.is_covered, middle, 8) | joined(natural, shape), False
@@ -107,7 +109,7 @@ def _find_organism(shot: Shot) -> tuple[np.ndarray | None, bool]:
 def _new_colour_share(samples: np.ndarray) -> float:
     """The share of the middle whose colours are over ten times rarer in the rim."""
     bins = (samples[..., :3] // _COLOUR_STEPS).astype(int) @ [256, 16, 1]
-    inner, outer = bins[~rim(bins.shape, _SIDE // 4)], bins[rim(bins.shape, _CELL // 2)]
+    inner, outer = bins[~rim(bins.shape, _SIDE // 4)], bins[rim(bins.shape, _CELL)]
     in_middle, in_rim = (np.bincount(each, minlength=16**3) / len(each) for each in (inner, outer))
     return float(in_middle[in_middle > 10 * in_rim].sum())
 

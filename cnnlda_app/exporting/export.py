@@ -25,8 +25,10 @@ from cnnlda_app.results.class_distances import (
     marked_names,
     meaning_of_mark,
 )
+from cnnlda_app.results.photography import marked_pairs
 from cnnlda_app.results.summary import class_tree, summarise
 from cnnlda_app.runs.inputs import unframed_inputs
+from cnnlda_app.runs.photography import MARKED
 from cnnlda_app.runs.store import Run
 from cnnlda_app.stats.trees import ALGORITHMS, as_newick
 from cnnlda_app.util.home import Home
@@ -97,11 +99,12 @@ def _figures(
 ) -> Iterator[tuple[str, str, Figure, tuple[float, float]]]:
     if run.scores.axes:
         kind = f"Distance: {DISTANCES[distance].lower()}. {meaning_of_mark(run)}"
+        crosses = f" Crosses mark pairs that {MARKED}." if marked_pairs(run).any(axis=None) else ""
         tall = min(0.2 * len(run.record.classes) + 1, 60)
         yield "map", "Test images on the first two axes.", embedding_map(run), (6, 6)
         yield (
             "heatmap",
-            f"Darker is more alike. {kind}",
+            f"Darker is more alike. {kind}{crosses}",
             centroid_heatmap(run, distance=distance),
             (6, 6),
         )

@@ -39,12 +39,19 @@ def scores(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows).rename(columns={"name": "score"})
 
 
+def photography(run: Run) -> pd.DataFrame:
+    """What the photography alone tells. It has no rows if the run did not measure that."""
+    rows = run.record.photography.scores if run.record.photography else []
+    return pd.DataFrame(rows, columns=["score", "value", "chance", "p_value"])
+
+
 TABLES: dict[str, Callable[[Run], pd.DataFrame]] = {
     "coordinates": coordinates,
     "class_pairs": class_pairs,
     "classes": lambda run: specimen_counts(run).reset_index(),
     "plain_centroid_distances": lambda run: square(class_distances(run, PLAIN)),
     "scores": scores,
+    "photography": photography,
     "classification": classification,
     "likely_mislabels": lambda run: coordinates(run).loc[run.likely_mislabels().index],
     "settings_tried": lambda run: pd.DataFrame(

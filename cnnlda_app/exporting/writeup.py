@@ -10,6 +10,7 @@ from cnnlda_app.results.class_distances import (
     uses_every_specimen,
     with_too_few,
 )
+from cnnlda_app.runs.photography import Photography
 from cnnlda_app.runs.records import RunRecord
 from cnnlda_app.runs.store import Run
 from cnnlda_app.util.text import count, flag, some_of
@@ -35,12 +36,10 @@ _DISTANCES = {
 
 
 def rerun_command(run: RunRecord, dataset_name: str) -> str:
-    """The command that repeats a run. It pins the precision, whose default varies by machine."""
+    """The command that repeats a run. It pins the options whose defaults vary or have changed."""
     options = run.spec.model_dump(exclude_defaults=True, exclude={"dataset", "device"})
     options |= {"network": run.spec.network, "seed": run.spec.seed, "precision": run.precision}
-    options.pop("prepare", None)
-    if run.framing and run.spec.recipe.prepares and run.spec.prepare != "auto":
-        options["prepare"] = run.spec.prepare
+    options["prepare"] = run.spec.prepare
     words = ["cnnlda", "run", dataset_name]
     for name, value in options.items():
         if isinstance(value, bool):
@@ -74,8 +73,7 @@ def methods_paragraph(run: Run, distance: str) -> str:
     ]
     if spec.only or spec.without:
         sentences.append(f"They were the subset {spec.subject}.")
-    if record.framing and record.framing.background == "blank":
-        sentences.append("Plain backgrounds were blanked.")
+    sentences += _preparation_sentences(record)
     if spec.shifts:
         sentences.append("Each training image was also shifted by up to two pixels, in nine ways.")
     if spec.shuffle:
@@ -100,7 +98,50 @@ def methods_paragraph(run: Run, distance: str) -> str:
     sentences.append("Intervals of scores came from resampling specimens.")
     if run.scores.axes and record.relations:
         sentences.append("Tests permuted classes, and used the cross-validated squared distances.")
+    if record.photography:
+        sentences += _photography_sentences(record.photography)
     return " ".join(sentences)
+
+
+def _preparation_sentences(record: RunRecord) -> list[str]:
+    if not record.framing:
+        return []
+    if record.framing.background == "blank":
+        return ["Plain backgrounds were blanked."]
+    if not (prepared := record.prepared):
+        return ["Images were used whole, with any background."]
+    routes = {
+        "a supplied mask": prepared.given,
+        "a plain background": prepared.plain,
+        "DINOv2 features (Oquab et al. 2023), with edges from the background or from GrabCut "
+        "(Rother et al. 2004)": prepared.network,
+    }
+    treatments = {
+        "left whole": prepared.whole,
+        "corrected by hand": prepared.corrected,
+        "corrected for a colour cast": prepared.colour_corrected,
+        "averaged over several orientations": prepared.averaged_over_poses,
+    }
+    sources = "; ".join(f"in {count(n, 'image')} from {route}" for route, n in routes.items() if n)
+    sentences = ["Without the use of labels, each organism was cut out, oriented and scaled."]
+    if sources:
+        sentences.append(f"Its outline came {sources}.")
+    if treated := [
+        f"{n:,} {'was' if n == 1 else 'were'} {how}" for how, n in treatments.items() if n
+    ]:
+        sentences.append(f"Of the images, {', '.join(treated)}.")
+    return sentences
+
+
+def _photography_sentences(found: Photography) -> list[str]:
+    sources = "the files' camera, date, exposure, size and colour mode"
+    if found.has_background:
+        sources = f"the colour and texture of the background, and from {sources}"
+    return [
+        f"As a control for photography, {count(found.images, 'image')} were classified on the same "
+        f"split from {sources}.",
+        found.figures,
+    ]
 
 
 def _axes_sentence(record: RunRecord) -> str:
@@ -160,6 +201,13 @@ def citations(run: RunRecord) -> list[str]:
             "Kernel methods: K. Kempfert (2017), “Nonlinear Dimension Reduction Using Kernel "
             "Representations”, University of North Carolina Wilmington."
         )
+    if run.prepared and run.prepared.network:
+        cited += [
+            "Finding organisms: M. Oquab et al. (2023), “DINOv2: Learning Robust Visual Features "
+            "without Supervision”, arXiv:2304.07193.",
+            "Their edges: C. Rother, V. Kolmogorov and A. Blake (2004), “‘GrabCut’: interactive "
+            "foreground extraction using iterated graph cuts”, ACM Transactions on Graphics 23.",
+        ]
     if run.weights_source:
         cited.append(f"Weights: {run.weights_source} (SHA-256 {run.weights_sha256}).")
     if builtin := BUILTIN_DATASETS.get(run.dataset_id):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cnnlda_app.catalogue import SDS
 from cnnlda_app.data.labels import meets, tidy
+from cnnlda_app.data.store.prepared import MEASURES
 from cnnlda_app.figures import style
 from cnnlda_app.runs.store import Run
 
@@ -60,9 +61,8 @@ def embedding_map(run: Run, view: MapView | None = None) -> style.Figure:
     placed = placed.sample(MAX_POINTS, random_state=0) if total > MAX_POINTS else placed
     is_3d = "z" in placed
 
-    traces, is_named = _coloured(
-        placed, everything["value"] if view.colour else pd.Series(run.record.palette)
-    )
+    values = everything["value"] if view.colour else pd.Series(run.record.palette)
+    traces, is_named = _coloured(placed, values.rename(view.colour))
     ringed = everything[everything.index.isin(view.ringed)]
     if 0 < len(ringed) < 20:  # a few may be pointed out even if they are not among those shown
         ring = {"symbol": "circle-open", "color": "#e03131", "line": {"width": 2}}
@@ -205,7 +205,8 @@ def _coloured(placed: pd.DataFrame, all_values: pd.Series) -> tuple[list[dict[st
     marker: dict[str, Any] = {"size": size / 2 if "z" in placed else size, "opacity": 0.8}
     distinct = pd.Series(all_values.unique()).loc[lambda values: values != ""]
     numbers = pd.to_numeric(distinct, errors="coerce")
-    if len(distinct) > 30 and numbers.notna().all() and not placed["value"].equals(placed["class"]):
+    is_continuous = len(distinct) > 30 or all_values.name in MEASURES
+    if is_continuous and numbers.notna().all() and not placed["value"].equals(placed["class"]):
         values = pd.to_numeric(placed["value"], errors="coerce")
         scale = {
             "color": values.dropna().tolist(),

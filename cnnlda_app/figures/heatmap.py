@@ -11,10 +11,12 @@ import scipy
 from cnnlda_app.catalogue import SDS
 from cnnlda_app.figures import style
 from cnnlda_app.results.class_distances import CROSS_VALIDATED, class_distances, marked_names
+from cnnlda_app.results.photography import marked_pairs
 from cnnlda_app.runs.store import Run
 
 _MAX_TICKS = 60
 _MARKED_SHARE = 0.2  # a relation that holds for more pairs than this would hide the cells
+_CROSS_COLOUR = "#e03131"
 _NEAR_TO_FAR = [[0, "#17255a"], [0.3, "#3d64ad"], [0.62, "#a3c1e3"], [1, "#fbfaf4"]]
 
 
@@ -74,7 +76,7 @@ def _heatmap(
         "hovertemplate": "%{y}<br>%{x}<br><b>%{z:.2f}</b> apart<extra></extra>",
     }
     return style.figure(
-        [cells, *_marks(run, names, labels)],
+        [cells, *_marks(run, names, labels), *_crosses(run, names, labels)],
         **class_axes(names, has_names, marked_names(run)),
         showlegend=True,
     )
@@ -131,6 +133,25 @@ def colour_bar(title: str) -> dict[str, Any]:
         **place,
         **look,
     }
+
+
+def _crosses(run: Run, names: list[str], labels: np.ndarray) -> list[dict[str, Any]]:
+    """On the pairs that differ in photography as much as in looks, above the diagonal only."""
+    rows, columns = np.nonzero(np.triu(marked_pairs(run).loc[names, names], 1))
+    if not len(rows):
+        return []
+    size = float(np.clip(150 / len(names), 2, 9))
+    return [
+        {
+            "type": style.scatter_type(len(rows)),
+            "mode": "markers",
+            "name": "photography",
+            "x": labels[columns].tolist(),
+            "y": labels[rows].tolist(),
+            "marker": {"symbol": "x", "color": _CROSS_COLOUR, "size": size},
+            "hoverinfo": "skip",
+        }
+    ]
 
 
 def _marks(run: Run, names: list[str], labels: np.ndarray) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Short names that tell runs apart."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from cnnlda_app.features.layers import short_name
@@ -27,7 +28,7 @@ def run_labels(runs: Sequence[RunRecord]) -> list[str]:
 
 def differing_options(runs: Sequence[RunRecord]) -> list[list[str]]:
     """In words, each run's options that are not the same for all, but for network and layer."""
-    specs = [run.spec.model_dump(exclude={"network", "layer", "mirror"}) for run in runs]
+    specs = [run.spec.model_dump(exclude={"network", "layer", "mirror", "prepare"}) for run in runs]
     names = (
         [name for name in specs[0] if any(s[name] != specs[0][name] for s in specs)] if runs else []
     )
@@ -42,7 +43,14 @@ def differing_options(runs: Sequence[RunRecord]) -> list[list[str]]:
         ]
         for spec in specs
     ]
+    outlines = {(run.labels_id, run.prepared.id) for run in runs if run.prepared}
+    versions = Counter(labels_id for labels_id, _ in outlines)
+    is_mixed = bool(outlines) and not all(run.prepared for run in runs)
     for run, own in zip(runs, words, strict=True):
+        if run.prepared and versions[run.labels_id] > 1:
+            own.append(f"cut out ({run.prepared.id[:4]})")
+        elif run.framing and is_mixed:
+            own.append("cut out" if run.prepared else "whole images")
         if run.results_version < RESULTS_VERSION:
             own.append("earlier estimator")
     return words

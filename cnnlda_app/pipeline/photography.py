@@ -18,7 +18,12 @@ from cnnlda_app.results.findings import LEVEL
 from cnnlda_app.results.photography import DISTANCES, MARKED
 from cnnlda_app.results.photography_risk import Comparison, judge, tells_class
 from cnnlda_app.runs.photography import MarkedPair, Photography, Recognition
-from cnnlda_app.stats.agreement import distance_agreement, guessing_p_value, neighbour_p_value
+from cnnlda_app.stats.agreement import (
+    distance_agreement,
+    guessing_p_value,
+    neighbour_p_value,
+    scatter_p_value,
+)
 from cnnlda_app.stats.association import association_test
 from cnnlda_app.stats.class_distances import ClassDistances
 from cnnlda_app.stats.estimator import estimate_distances
@@ -27,6 +32,7 @@ MAX_IMAGES = 1500
 _MIN_SPECIMENS, _MAX_VIEWS = 2, 4  # in a sample: of each class on each side, and of each specimen
 _MAX_LISTED_PAIRS = 20
 _CLEAR_DISTANCE = 1  # SDs, which a marked pair's photography must surely exceed
+_FULL_DISTANCE = 6  # SDs: if a network saw backgrounds so unlike, they could explain any distance
 _REMEMBERED_SAMPLES = 4
 
 
@@ -51,25 +57,29 @@ def assess_photography(
     classes, arrays = estimator.classes_.tolist(), evaluation.arrays | estimator.stored_arrays()
     ours, floor = distances_with_floor(evaluation.points, pd.Index(classes), arrays)
     in_sds = study.learner.method.unit == SDS
+    routes = study.prepared.photographs["route"] if study.prepared else pd.Series(["whole"])
+    saw_backgrounds = bool((routes == "whole").mean() > 0.5)
     distances, is_marked, agreement = np.zeros_like(ours), np.zeros(ours.shape, bool), None
     if theirs:
         distances = np.sqrt(np.maximum(theirs.squares, 0))
         kept = np.ix_(theirs.sizes > 1, theirs.sizes > 1)
         agreement = distance_agreement(ours[kept], distances[kept], np.random.default_rng(0))
         if in_sds and tells_class(recognition):
-            is_marked = (theirs.low > _CLEAR_DISTANCE) & (distances >= floor)
+            needed = np.minimum(floor, _FULL_DISTANCE) if saw_backgrounds else floor
+            is_marked = (theirs.low > _CLEAR_DISTANCE) & (distances >= needed)
 
     first, second = np.nonzero(np.triu(is_marked, 1))
     listed = np.argsort(-ours[first, second], kind="stable")[:_MAX_LISTED_PAIRS]
     pairs = [
-        MarkedPair(class_a=classes[a], class_b=classes[b], looks=ours[a, b], photography=distances[a, b])
+        MarkedPair(
+            class_a=classes[a], class_b=classes[b], looks=ours[a, b], photography=distances[a, b]
+        )
         for a, b in zip(first[listed], second[listed], strict=True)
     ]
-    routes = study.prepared.photographs["route"] if study.prepared else pd.Series(["whole"])
     comparison = Comparison(
-        saw_backgrounds=(routes == "whole").mean() > 0.5,
+        saw_backgrounds=saw_backgrounds,
         tried_to_prepare=study.preparation is not None,
-        has_axes=bool(evaluation.scores.axes),
+        finds_difference=bool(evaluation.scores.axes or floor.max() > _CLEAR_DISTANCE),
         accuracy=evaluation.scores.accuracy,
         widest_distance=float(ours.max()) if in_sds else None,
         marked_pairs=len(first),
@@ -109,25 +119,31 @@ def _measure(study: Study) -> _Measurement:
     sources = {name: _standardised(values) for name, values in sources.items() if values.size}
 
     def guess(features: np.ndarray) -> np.ndarray:
-        model = ShrinkageLDA(calibrate=False).fit(features[~is_test], labels[~is_test], groups[~is_test])
+        model = ShrinkageLDA(calibrate=False).fit(
+            features[~is_test], labels[~is_test], groups[~is_test]
+        )
         return model.predict(features[is_test]) if is_test.any() else labels[is_test]
 
     def accuracy(guesses: np.ndarray) -> float:
         return float(np.sum(guesses == labels[is_test]) / max(is_test.sum(), 1))
 
-    # Each source has two tests, and Bonferroni's bound allows for them all.
+    # Each source has several tests, and Bonferroni's bound allows for them all.
     accuracies, p_values = {}, {}
     for name, features in sources.items():
         guesses = guess(features)
-        tests = [neighbour_p_value(features, labels, groups, rng)]
+        tests = [
+            test(features, labels, groups, rng) for test in (neighbour_p_value, scatter_p_value)
+        ]
         if is_test.any():
             tests.append(guessing_p_value(labels[is_test], guesses, groups[is_test], rng))
         accuracies[name] = accuracy(guesses)
-        p_values[name] = min(1, 2 * len(sources) * min(tests))
+        p_values[name] = min(1, len(tests) * len(sources) * min(tests))
 
     chance = accuracy(np.bincount(labels[is_test], minlength=1).argmax())
     joined = np.hstack(list(sources.values())) if sources else None
-    overall = accuracy(guess(joined)) if len(sources) > 1 else next(iter(accuracies.values()), chance)
+    overall = (
+        accuracy(guess(joined)) if len(sources) > 1 else next(iter(accuracies.values()), chance)
+    )
     facts_tell = p_values.get("facts", 1) <= LEVEL
     recognition = Recognition(
         accuracy=overall,
@@ -141,7 +157,9 @@ def _measure(study: Study) -> _Measurement:
         images=len(points),
         specimens=len(set(groups)),
     )
-    return _Measurement(recognition, None if joined is None else estimate_distances(joined, labels, groups))
+    return _Measurement(
+        recognition, None if joined is None else estimate_distances(joined, labels, groups)
+    )
 
 
 def _thinned(points: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
@@ -149,7 +167,9 @@ def _thinned(points: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     if len(points) <= MAX_IMAGES:
         return points
     strata = ["class", "split"]
-    shuffled = points.iloc[rng.permutation(len(points))].groupby([*strata, "group"]).head(_MAX_VIEWS)
+    shuffled = (
+        points.iloc[rng.permutation(len(points))].groupby([*strata, "group"]).head(_MAX_VIEWS)
+    )
     specimens = shuffled[[*strata, "group"]].drop_duplicates()
     sizes = specimens.groupby(strata)["group"].transform("size")
     quota = np.maximum(np.round(sizes * MAX_IMAGES / len(shuffled)), _MIN_SPECIMENS)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.impute import KNNImputer
+from sklearn.metrics.pairwise import nan_euclidean_distances
 
 from cnnlda_app.compute.parallel import parallel_imap
 from cnnlda_app.data.file_facts import FACTS, read_facts
@@ -19,9 +19,10 @@ from cnnlda_app.pipeline.study import Study
 from cnnlda_app.util.files import fingerprint
 
 _CACHE_KEY = "photography-1"  # raise it when an image would be described otherwise
-_SURROUND = [f"{place} {trait}" for place in range(GRID**2 + 1) for trait in range(TRAITS)]
+_CELLS = [f"cell {cell}, {trait}" for cell in range(GRID**2) for trait in range(TRAITS)]
+_BORDER = [f"border {trait}" for trait in range(TRAITS)]
 _SIDES = ["short side", "long side"]
-_COLUMNS = [*_SURROUND, "has outline", "stands out", "is tight", *_SIDES, *FACTS]
+_COLUMNS = [*_CELLS, *_BORDER, "has outline", "stands out", "is tight", *_SIDES, *FACTS]
 _MAX_THREADS = 8
 _MIN_FREE_SHARE = 0.5  # of the images, in which a part of the frame must show background
 _ROUNDING = 0.25  # an SD in steps of 8-bit Lab, which rounding and compression alone can cause
@@ -55,7 +56,7 @@ def find_traces(study: Study, groups: pd.Series) -> Traces:
     table, rng = _descriptions(study, groups.index), np.random.default_rng(0)
     found_none = study.preparation is not None and study.prepared is None
     has_background = bool(table["has outline" if found_none else "stands out"].mean() >= 0.5)
-    surround = _surround(table[_SURROUND if has_background else []])
+    surround = _surround(table) if has_background else np.empty((len(table), 0))
 
     facts = table[list(FACTS)].assign(size=_frames(table, groups, has_background))
     facts = facts.loc[:, facts.nunique() > 1].apply(lambda cells: pd.factorize(cells)[0])
@@ -72,15 +73,32 @@ def find_traces(study: Study, groups: pd.Series) -> Traces:
 
 
 def _surround(table: pd.DataFrame) -> np.ndarray:
-    """The same parts of every frame, so that the hole left by the organism tells nothing.
+    """The same cells of every frame, so that the hole left by the organism tells nothing.
 
-    Where one is hidden, it is taken from the photograph with the most similar surround.
+    The border stands in where crops are too tight to leave a cell free.
     """
-    table = table.loc[:, table.notna().mean() >= _MIN_FREE_SHARE]
-    table = table.loc[:, table.std() > _ROUNDING]
-    if not table.isna().any(axis=None):
-        return table.to_numpy(float)
-    return np.asarray(KNNImputer(n_neighbors=1).fit_transform(table.to_numpy(float)))
+    is_shown = table.notna().mean() >= _MIN_FREE_SHARE
+    shown = table.loc[:, is_shown].filter(_CELLS if is_shown[_CELLS].any() else _BORDER)
+    varying = shown.loc[:, shown.std() > _ROUNDING]
+    return _filled(varying.to_numpy(float, copy=True), table[_BORDER].to_numpy())
+
+
+def _filled(values: np.ndarray, borders: np.ndarray) -> np.ndarray:
+    """With each NaN taken from the most similar row that has a value there.
+
+    Rows that have no column in common are compared by their borders, and come last.
+    """
+    is_hidden = np.isnan(values)
+    if is_hidden.any():
+        distances = nan_euclidean_distances(values)
+        by_border = np.nan_to_num(nan_euclidean_distances(borders), nan=np.inf)
+        distances = np.where(np.isnan(distances), np.nanmax(distances) + by_border, distances)
+        patterns, pattern_of_column = np.unique(is_hidden.T, axis=0, return_inverse=True)
+        for number, lacks in enumerate(patterns):
+            donors = np.flatnonzero(~lacks)[distances[lacks][:, ~lacks].argmin(axis=1)]
+            columns = pattern_of_column == number
+            values[np.ix_(lacks, columns)] = values[np.ix_(donors, columns)]
+    return values
 
 
 def _frames(table: pd.DataFrame, groups: pd.Series, has_background: bool) -> np.ndarray:

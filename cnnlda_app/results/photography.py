@@ -24,17 +24,3 @@ def pair_columns(run: Run, first: np.ndarray, second: np.ndarray) -> dict[str, n
         "photography_distance": distances.astype(float),
         "photography_marked": marked_pairs(run).to_numpy()[first, second],
     }
-
-
-def photography_scores(run: Run) -> pd.DataFrame:
-    """A row for each score that it has, with what chance gives and a p-value."""
-    rows = []
-    if found := run.record.photography:
-        rows = [
-            ("Accuracy without the organism", found.accuracy, found.chance, None),
-            ("From backgrounds", found.background_accuracy, found.chance, found.background_p_value),
-            ("From the files' facts", found.facts_accuracy, found.chance, found.facts_p_value),
-            ("Distance correlation", found.distance_correlation, 0, found.correlation_p_value),
-        ]
-    table = pd.DataFrame(rows, columns=["score", "value", "chance", "p_value"])
-    return table.dropna(subset="value")

@@ -24,7 +24,7 @@ class Comparison:
 
     saw_backgrounds: bool
     tried_to_prepare: bool
-    has_axes: bool
+    finds_difference: bool
     accuracy: float
     widest_distance: float | None
     marked_pairs: int
@@ -61,7 +61,7 @@ def _judge_silent(found: Recognition) -> tuple[Risk, str]:
 
 def _judge_telling(found: Recognition, run: Comparison) -> tuple[Risk, str]:
     tell = f"{_subject(found)} tell the class"
-    if not run.has_axes:
+    if not run.finds_difference:
         return "low", f"{tell}, but the run finds no difference for them to explain"
 
     correlation, p_value = run.agreement or (0, 1)

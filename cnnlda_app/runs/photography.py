@@ -61,8 +61,24 @@ class Photography(Recognition):
     sentence: str
 
     @property
+    def scores(self) -> list[tuple[str, float, float, float | None]]:
+        """The name, the value, what chance gives and the p-value of each that it has."""
+        rows = [
+            ("Accuracy without the organism", self.accuracy, self.chance, None),
+            (
+                "From the backgrounds",
+                self.background_accuracy,
+                self.chance,
+                self.background_p_value,
+            ),
+            ("From the files' facts", self.facts_accuracy, self.chance, self.facts_p_value),
+            ("Correlation of distances", self.distance_correlation, 0, self.correlation_p_value),
+        ]
+        return [(name, value, chance, p) for name, value, chance, p in rows if value is not None]
+
+    @property
     def figures(self) -> str:
-        """Its scores, in a sentence."""
+        """Its main scores, in a sentence."""
         text = (
             f"With the organism taken out, accuracy is {figure(self.accuracy)} "
             f"(chance {figure(self.chance)})"

@@ -196,6 +196,13 @@ class RunRecord(Record):
         return f"{'; '.join(filter(None, parts))}. {sizes}."
 
     @property
+    def treatment(self) -> str:
+        """Whether its images were prepared, in a sentence. A table of numbers has none."""
+        if self.prepared:
+            return "Organisms were cut out, levelled and scaled."
+        return "Images were left whole." if self.framing else ""
+
+    @property
     def unit(self) -> str:
         """What its distances are measured in."""
         return self.making.unit
@@ -233,7 +240,8 @@ class RunRecord(Record):
     @property
     def contest(self) -> Hashable:
         """The same for runs whose scores answer one question, and so can be ranked and averaged."""
-        return self.sample_id, self.relations, self.columns_id, self.results_version
+        prepared_id = self.prepared.id if self.prepared else None
+        return self.sample_id, self.relations, self.columns_id, self.results_version, prepared_id
 
     @property
     def spec_for_repeats(self) -> RunSpec:

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import squareform
+from sklearn.decomposition import PCA
 from sklearn.metrics import euclidean_distances
 
 from cnnlda_app.data.splits import draw_donors
 
 _PERMUTATIONS = 999
+_LEADING_AXES = 5
 _MAX_TESTED_CLASSES = 40
 
 
@@ -30,6 +32,24 @@ def neighbour_p_value(
     distances[groups[:, None] == groups] = np.inf
     traded = _traded(labels, groups, rng)
     return _p_value((traded == traded[:, distances.argmin(axis=1)]).sum(axis=1))
+
+
+def scatter_p_value(
+    features: np.ndarray, labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+) -> float:
+    """The chance of so much scatter among class means, Σ n_k ‖x̄_k - x̄‖², on the leading axes.
+
+    This is PERMANOVA (Anderson 2001). It finds one odd class among many, which adds few right
+    guesses.
+    """
+    axes = PCA(min(_LEADING_AXES, *features.shape), random_state=0).fit_transform(features)
+    traded, classes = _traded(labels, groups, rng), labels.max() + 1
+    cells = (traded + classes * np.arange(len(traded))[:, None]).ravel()  # a class in a permutation
+    sizes = np.bincount(cells, minlength=classes * len(traded))
+    squares = sum(
+        np.bincount(cells, np.tile(axis, len(traded)), len(sizes)) ** 2 for axis in axes.T
+    )
+    return _p_value((squares / np.maximum(sizes, 1)).reshape(-1, classes).sum(axis=1))
 
 
 def distance_agreement(

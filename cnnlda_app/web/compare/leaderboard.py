@@ -123,7 +123,8 @@ def _best(runs: Sequence[RunRecord], ranking: str) -> list[Any]:
     }
     mixed = (
         "Some runs have other images, classes, splits or relations than the best one, or another "
-        "estimator. Their scores answer another question, so they are ranked apart, further down."
+        "preparation or estimator. Their scores answer another question, so they are ranked apart, "
+        "further down."
     )
     return [
         html.H2(f"Best: {runs[0].title}"),

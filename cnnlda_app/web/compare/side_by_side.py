@@ -76,6 +76,11 @@ def _what_is_shared(runs: Sequence[Run]) -> Component | None:
 def _what_has_changed(records: Sequence[RunRecord]) -> Component | None:
     if len({record.results_version for record in records}) > 1:
         note = "Some of these runs were made with an earlier estimator. Make them anew to compare."
+    elif len({(r.sample_id, r.prepared) for r in records}) > len({r.sample_id for r in records}):
+        note = (
+            "The images were not prepared alike in these runs. Accuracy cannot choose among them, "
+            "since a telltale background raises it."
+        )
     elif len({record.contest for record in records}) > len({r.sample_id for r in records}):
         note = (
             "The dataset's relations or numbers differ among these runs. Each has its own scores, "

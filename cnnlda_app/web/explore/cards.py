@@ -11,6 +11,7 @@ from cnnlda_app.stats.scores import Confusion, Scores
 from cnnlda_app.util.text import figure
 from cnnlda_app.web import services
 from cnnlda_app.web.address import PageView, control
+from cnnlda_app.web.explore.photography import photography_place
 
 
 def score_cards(view: PageView, run: Run, controls: Component) -> Component:
@@ -26,6 +27,7 @@ def score_cards(view: PageView, run: Run, controls: Component) -> Component:
     return html.Div(
         [
             html.Div(id="cards", className="cards"),
+            photography_place(),
             dmc.Group(
                 [dmc.Group(menus, gap=6), controls], justify="space-between", align="start", mt=8
             ),

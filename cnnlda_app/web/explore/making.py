@@ -33,8 +33,8 @@ def inputs_tab(run: Run) -> Component:
     ]
     return panel(
         "What the network sees",
-        f"Images are scaled and {fitted} to {framing.size[0]} × {framing.size[1]} pixels. "
-        "Nothing is cropped.",
+        f"{run.record.treatment} They are resized and {fitted} to "
+        f"{framing.size[0]} × {framing.size[1]} pixels.",
         html.Div(tiles, className="gallery"),
     )
 

@@ -7,6 +7,7 @@ import dash_mantine_components as dmc
 from dash import Input, Output, callback, no_update
 from dash.development.base_component import Component
 
+from cnnlda_app.data.store.prepared import MEASURES
 from cnnlda_app.errors import UserError
 from cnnlda_app.figures.embedding_map import SHOWN, MapView, embedding_map
 from cnnlda_app.figures.style import Figure, message, plain
@@ -53,7 +54,7 @@ def map_panel(view: PageView, runs: Sequence[Run]) -> Component:
 
 def finders(view: PageView, run: Run) -> Component:
     """Searches that open what a click would, and the filter of the map and the galleries."""
-    choices = subset_choices(run)
+    choices = [each for each in subset_choices(run) if each.partition("=")[0] not in MEASURES]
     only = [condition for condition in view.items("only") if condition in choices]
     look: dict[str, Any] = {"size": "xs"}
     return dmc.Group(

@@ -143,11 +143,12 @@ def _show_outcome(ended: str | None, awaited: str | None, search: str) -> Any:
 def _show_heading(run_id: str) -> list[Component | None]:
     record = load_run(services.home(), run_id).record
     builtin = BUILTIN_DATASETS.get(record.dataset_id)
+    reason = record.reason if record.reason and not record.spec.layer else ""
     return [
         html.H1(record.title),
         html.P(builtin.description, className="hint") if builtin else None,
         html.P(
-            f"{record.recipe} {record.reason if not record.spec.layer and record.reason else ''}",
+            f"{record.treatment} {record.recipe} {reason}",
             className="hint",
         ),
         *(dmc.Text(note, className="note") for note in record.notes),
