@@ -37,9 +37,7 @@ def write_run(study: Study, spec: RunSpec, fitted: Fitted, evaluation: Evaluatio
         ranking=recipe.ranking,
         chose_on_test_images=recipe.chooses_on_test_images and not spec.layer,
     )
-    photography, photography_arrays = None, {}
-    if origin.framing:
-        photography, photography_arrays = assess_photography(study, model.estimator, evaluation)
+    photography, photography_arrays = assess_photography(study, model.estimator, evaluation)
     record = RunRecord(
         id=study.run_id(spec),
         created=datetime.now(UTC),

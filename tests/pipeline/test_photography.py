@@ -14,7 +14,7 @@ from cnnlda_app.features.cache import FeatureCache
 from cnnlda_app.figures.embedding_map import MapView, embedding_map
 from cnnlda_app.figures.heatmap import centroid_heatmap
 from cnnlda_app.figures.labels import run_labels
-from cnnlda_app.pipeline import photography, traces
+from cnnlda_app.pipeline import recognition, traces
 from cnnlda_app.runs.ranking import contenders
 from tests.support import forget_runs
 
@@ -177,7 +177,7 @@ def test_a_sample_is_measured_once_whatever_is_cached(collection, home, monkeypa
     collection(lambda rng, n: photograph(rng, COLOURS[n], BOARDS[n]), sizes=(16,) * 3)
     described, describe = [], traces.describe_surround
     monkeypatch.setattr(traces, "describe_surround", lambda *a: described.append(1) or describe(*a))
-    monkeypatch.setattr(photography, "MAX_IMAGES", 24)
+    monkeypatch.setattr(recognition, "MAX_IMAGES", 24)
     first = run().record.photography
     assert first.images == len(described) == 24 and first.accuracy > 0.8
 
@@ -185,11 +185,20 @@ def test_a_sample_is_measured_once_whatever_is_cached(collection, home, monkeypa
         run(prepare="auto")
         described.clear()
         forget_runs(home)
-        photography._measurements.clear()
+        recognition._measurements.clear()
         FeatureCache(home).trim(to_nothing=clears_cache)
         assert run().record.photography == first
         assert run(method="kpca").record.photography.accuracy == first.accuracy
         assert len(described) == (24 if clears_cache else 0)
+
+
+def test_of_too_many_classes_the_largest_are_measured(collection, monkeypatch):
+    collection(lambda rng, n: photograph(rng, BROWN, BOARDS[n]), sizes=(3, 8, 8, 8))
+    monkeypatch.setattr(recognition, "MAX_CLASSES", 3)
+    pairs = cnnlda_app.class_pairs(run())
+    is_left_out = pairs["class_a"] == "class 0"
+    assert pairs["photography_distance"].isna().equals(is_left_out)
+    assert pairs["photography_marked"].equals(~is_left_out)
 
 
 def test_the_export_has_the_verdict(collection, tmp_path):
