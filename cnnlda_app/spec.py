@@ -74,6 +74,14 @@ class RunSpec(Record):
         tuple[str, ...],
         Option("Without images with", "COLUMN=VALUE: leave such images out.", "No value"),
     ] = ()
+    adjust: Annotated[
+        tuple[str, ...],
+        Option(
+            "Adjust for",
+            "Take this column's effect out of the features, as estimated within classes.",
+            "No column",
+        ),
+    ] = ()
     preset: Annotated[
         str,
         Option(
@@ -234,7 +242,7 @@ class RunSpec(Record):
             return size
         return None if size.strip().lower() == "auto" else parse_size(size)
 
-    @field_validator("class_columns", "only", "without", mode="before")
+    @field_validator("class_columns", "only", "without", "adjust", mode="before")
     @classmethod
     def _read_list(cls, given: Any) -> Any:
         """One text is a list of one, and {"View": "dorsal"} is ["View=dorsal"]."""
@@ -258,9 +266,11 @@ class RunSpec(Record):
 
     @property
     def subject(self) -> str:
-        """The dataset, with any class columns and subset that the run chose."""
+        """The dataset, with any class columns, subset and adjustment that the run chose."""
         parts = [f"by {' and '.join(self.class_columns)}"] if self.class_columns else []
         parts += [*self.only, *(f"not {condition}" for condition in self.without)]
+        if self.adjust:
+            parts.append(f"adjusted for {' and '.join(self.adjust)}")
         if self.shuffle:
             parts.append("labels shuffled")
         return f"{self.dataset} ({', '.join(parts)})" if parts else self.dataset

@@ -13,13 +13,16 @@ from cnnlda_app.data.relations import PairRelations
 from cnnlda_app.features.source import FeatureSource
 from cnnlda_app.methods.base import Embedding
 from cnnlda_app.methods.svm import svm_accuracy
+from cnnlda_app.pipeline.adjustment import Adjustment
 from cnnlda_app.pipeline.held_out import hold_out
 from cnnlda_app.pipeline.learner import Learner
 from cnnlda_app.pipeline.model import Model
 from cnnlda_app.pipeline.sample import Sample
+from cnnlda_app.stats.adjusted_distances import adjusted_distances
 from cnnlda_app.stats.distances import count_distances
 from cnnlda_app.stats.estimator import estimate_distances
 from cnnlda_app.stats.novelty import novelty, novelty_limits
+from cnnlda_app.stats.nuisance import less_effects, some_rows
 from cnnlda_app.stats.scores import Scores, score
 
 MAX_PAIRED_IMAGES = 20_000
@@ -41,6 +44,11 @@ def evaluate(model: Model, source: FeatureSource, sample: Sample, learner: Learn
     estimator = model.estimator
     features = model.pooled(learner.held(source.rows(sample.points.index, model.candidate)))
     is_train, is_test = ((sample.points["split"] == side).to_numpy() for side in ("train", "test"))
+    adjustment = None
+    if model.effects is not None and (nuisance := sample.training.nuisance):
+        values = nuisance.values.loc[sample.points.index]
+        features = less_effects(features, values.to_numpy(), model.effects)
+        adjustment = Adjustment.of(model.effects, values, features, is_train)
     coordinates = _coordinates(estimator, features, is_train)
     held_out = hold_out(sample, estimator, coordinates)
     predicted = held_out.probabilities.argmax(axis=1)
@@ -64,6 +72,7 @@ def evaluate(model: Model, source: FeatureSource, sample: Sample, learner: Learn
         "affinity_rows": held_out.unseen_rows,
         **_distance_arrays(estimator, sample, features, learner),
         **_novelty_arrays(estimator, sample, features, coordinates),
+        **(adjustment.stored_arrays() if adjustment else {}),
     }
     return Evaluation(scores, points, arrays, held_out.temperature)
 
@@ -110,9 +119,13 @@ def _distance_arrays(
         return {}
     labels = pd.Index(estimator.classes_).get_indexer(pd.Index(sample.points["class"]))
     groups, in_sds = sample.points["group"].to_numpy(), learner.method.unit == SDS
-    distances = estimate_distances(
-        space, labels, groups, in_sds=in_sds, ridge=estimator.distance_ridge_
-    )
+    ridge = estimator.distance_ridge_
+    if nuisance := sample.training.nuisance:
+        (known,) = np.nonzero(labels >= 0)
+        design = nuisance.design(sample.points.iloc[known])
+        distances = adjusted_distances(some_rows(space, known), design, in_sds=in_sds, ridge=ridge)
+    else:
+        distances = estimate_distances(space, labels, groups, in_sds=in_sds, ridge=ridge)
     return distances.stored_arrays() if distances else {}
 
 

@@ -34,10 +34,10 @@ def image_evidence(home: Home, run: Run, image_id: int, progress: Progress) -> I
     """An image's evidence for its fitted class, against the class that is most in doubt."""
     occluder = _Occluder(home, run, progress)
     image = occluder.framed(pd.Index([image_id]))[0]
-    ranking = [run.record.classes[k] for k in np.argsort(-occluder.scores([image])[0])]
+    ranking = [run.record.classes[k] for k in np.argsort(-occluder.scores([image], image_id)[0])]
     first, held_out = ranking[0], run.points.loc[image_id, ["class", "predicted"]]
     rival = next(name for name in (*held_out, *ranking) if name != first and name in ranking)
-    yield Evidence(image, occluder.weigh(image, first, rival), first, rival, image_id)
+    yield Evidence(image, occluder.weigh(image, image_id, first, rival), first, rival, image_id)
 
 
 def class_evidence(
@@ -51,7 +51,7 @@ def class_evidence(
         images, weights = occluder.framed(ids), []
         for done, (image_id, image) in enumerate(zip(ids, images, strict=True)):
             progress("Covering each part of the images", side * _EXAMPLES + done, 2 * _EXAMPLES)
-            weights.append(occluder.weigh(image, name, rival))
+            weights.append(occluder.weigh(image, image_id, name, rival))
             yield Evidence(image, weights[-1], name, rival, int(image_id))
         mean_image = images.mean(axis=0).round().astype(np.uint8)
         yield Evidence(mean_image, np.mean(weights, axis=0), name, rival, None)
@@ -73,10 +73,12 @@ class _Occluder:
         record = self._run.record
         return np.stack(list(map(record.framed, unframed_inputs(record, self._dataset, ids))))
 
-    def scores(self, framed: Sequence[np.ndarray]) -> np.ndarray:
-        return self._model.place(self._source, framed).log_scores
+    def scores(self, framed: Sequence[np.ndarray], image_id: int) -> np.ndarray:
+        """Of versions of one image, which all keep its values of any nuisance."""
+        ids = pd.Index([image_id] * len(framed))
+        return self._model.place(self._source, framed, ids).log_scores
 
-    def weigh(self, image: np.ndarray, name: str, rival: str) -> np.ndarray:
+    def weigh(self, image: np.ndarray, image_id: int, name: str, rival: str) -> np.ndarray:
         train = self._run.points.query("split == 'train'")["class"]
         means = [
             self.framed(train.index[train == each][:_COVER_IMAGES]).mean(0)
@@ -93,7 +95,7 @@ class _Occluder:
         for copy, window in zip(covered[1:], windows, strict=True):
             copy[window] = cover[window]
         first, second = map(self._run.record.classes.index, (name, rival))
-        scores = self.scores(list(covered))
+        scores = self.scores(list(covered), image_id)
         odds = scores[:, first] - scores[:, second]
 
         weights = np.zeros(image.shape[:2])

@@ -54,11 +54,17 @@ def identify_stored(
     prepared = prepared_of(run.record, dataset)
     images = map(prepared.all_poses, ids) if prepared else dataset.pixels(ids)
     inputs = zip(images, ({"file": file} for file in run.points["file"][ids]), strict=True)
-    return _identify(home, run, inputs, len(ids), progress, device)
+    return _identify(home, run, inputs, len(ids), progress, device, ids)
 
 
 def _identify(
-    home: Home, run: Run, inputs: Iterator[_Input], total: int, progress: Progress, device: str
+    home: Home,
+    run: Run,
+    inputs: Iterator[_Input],
+    total: int,
+    progress: Progress,
+    device: str,
+    ids: pd.Index | None = None,
 ) -> Iterator[Identification]:
     progress("Preparing the network")
     source, model = reopen_source(home, run.record, progress, device), load_model(run)
@@ -66,7 +72,8 @@ def _identify(
         progress("Identifying", start, total)
         batch = list(islice(inputs, _BATCH))
         images = [image for image, _ in batch if image is not None]
-        answers = _describe(run, model.place(source, images)) if images else iter(())
+        own = None if ids is None else ids[start : start + _BATCH]
+        answers = _describe(run, model.place(source, images, own)) if images else iter(())
         for image, facts in batch:
             yield Identification.model_validate(facts if image is None else facts | next(answers))
 

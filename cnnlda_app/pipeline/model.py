@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
 from cnnlda_app.compute.rows import SameRows, mapped
@@ -12,6 +13,7 @@ from cnnlda_app.features.pooling import Grid, coarsen, describe_grid
 from cnnlda_app.features.source import Candidate, FeatureSource
 from cnnlda_app.methods.base import Embedding, Trial
 from cnnlda_app.methods.evidence import Evidence
+from cnnlda_app.pipeline.adjustment import Adjustment
 from cnnlda_app.runs.records import Setting
 
 
@@ -31,11 +33,18 @@ class Placement:
 
 @dataclass(frozen=True)
 class Model:
-    """An estimator that was fitted to a candidate's features, pooled to `grid`."""
+    """An estimator that was fitted to a candidate's features, pooled to `grid`.
+
+    Attributes:
+        effects: (q, p) those of a nuisance, if one was taken out of the features first.
+        adjustment: How a stored run takes them out of the images that it places.
+    """
 
     candidate: Candidate
     grid: Grid
     estimator: Embedding
+    effects: np.ndarray | None = None
+    adjustment: Adjustment | None = None
 
     @property
     def has_axes(self) -> bool:
@@ -62,9 +71,13 @@ class Model:
         """Average a source's features to the grid that the estimator was fitted on."""
         return pooled(rows, self.candidate, self.grid)
 
-    def place(self, source: FeatureSource, images: Sequence[np.ndarray]) -> Placement:
-        """Where decoded images fall."""
+    def place(
+        self, source: FeatureSource, images: Sequence[np.ndarray], ids: pd.Index | None = None
+    ) -> Placement:
+        """Where decoded images fall. With `ids`, they are adjusted as those of the run were."""
         features = self.pooled(source.rows_of(images, self.candidate))
+        if self.adjustment:
+            features = self.adjustment.apply(features, ids)
         coordinates = self.estimator.transform(features)
         scores = (self.estimator.temperature_ or 1) * self.estimator.log_scores(coordinates)
         return Placement(features, coordinates, scores)

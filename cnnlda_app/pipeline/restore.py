@@ -9,6 +9,7 @@ from cnnlda_app.features.source import Candidate, FeatureSource, Origin
 from cnnlda_app.features.sources.factory import open_source
 from cnnlda_app.features.weights import find_weights, full_path
 from cnnlda_app.methods.base import Embedding
+from cnnlda_app.pipeline.adjustment import Adjustment
 from cnnlda_app.pipeline.model import Model
 from cnnlda_app.runs.records import RunRecord
 from cnnlda_app.runs.store import Run
@@ -22,9 +23,10 @@ def load_model(run: Run) -> Model:
     if record.spec.method not in METHODS:
         raise UserError(f"This cnnlda lacks the method “{record.spec.method}”, so it cannot place.")
     kind: type[Embedding] = resolve_name(METHODS[record.spec.method].estimator)
-    estimator = kind.restore(run.arrays, record.classes, record.temperature)
+    arrays = run.arrays
+    estimator = kind.restore(arrays, record.classes, record.temperature)
     candidate = Candidate(record.layer, record.grids[:1], record.setting.mirrored)
-    return Model(candidate, record.grids[1], estimator)
+    return Model(candidate, record.grids[1], estimator, adjustment=Adjustment.restore(arrays))
 
 
 def reopen_source(

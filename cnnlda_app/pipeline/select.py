@@ -15,6 +15,7 @@ from cnnlda_app.features.layers import Layer
 from cnnlda_app.features.pooling import Grid
 from cnnlda_app.features.source import Candidate, FeatureSource
 from cnnlda_app.methods.evidence import FALSE_AXIS_RATE, Evidence, believable
+from cnnlda_app.pipeline.adjusted_fit import fit_adjusted
 from cnnlda_app.pipeline.learner import Learner
 from cnnlda_app.pipeline.model import Model, pooled
 from cnnlda_app.pipeline.training import Training, extract
@@ -207,9 +208,11 @@ def _fit_grids(
 
     def fit_grid(grid: Grid) -> Model:
         estimator = learner.estimator(grid, source.origin.device, executor.progress)
-        return Model(
-            candidate, grid, estimator.fit(pooled(features, candidate, grid), labels, groups)
-        )
+        rows = pooled(features, candidate, grid)
+        if train.stand_ins is None:
+            return Model(candidate, grid, estimator.fit(rows, labels, groups))
+        effects = fit_adjusted(estimator, rows, labels, train.stand_ins)
+        return Model(candidate, grid, estimator, effects)
 
     if (bytes_each := learner.fitting_bytes(candidate, len(train))) is None:
         models = list(map(fit_grid, grids))

@@ -1,5 +1,6 @@
 """What all the runs on one dataset and one source have in common, and the id of each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,13 +9,14 @@ import pandas as pd
 from cnnlda_app.data.labels import column
 from cnnlda_app.data.store.datasets import StoredDataset
 from cnnlda_app.data.store.originals import rendering_of
-from cnnlda_app.data.store.prepared import Prepared
+from cnnlda_app.data.store.prepared import MEASURES, Prepared
 from cnnlda_app.data.store.preparing import Preparation
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import Architecture
 from cnnlda_app.features.source import FeatureSource
 from cnnlda_app.features.sources.factory import describe_input, find_origin, open_source
 from cnnlda_app.pipeline.learner import Learner
+from cnnlda_app.pipeline.nuisance import read_nuisance
 from cnnlda_app.pipeline.preparation import prepare_images, with_measures
 from cnnlda_app.pipeline.sample import Sample, draw_sample
 from cnnlda_app.runs.basis import Basis, columns_id, device_kind
@@ -61,7 +63,7 @@ class Study:
             labels_id=sample.labels_fingerprint,
             relations=sample.relations,
             columns_id=columns_id(
-                sample.metadata, sample.relations, is_table=origin.framing is None
+                sample.metadata, sample.relations, self.spec.adjust, is_table=origin.framing is None
             ),
             rendering=rendering_of(self.dataset.images),
             prepared_id=self.prepared.id if self.prepared else None,
@@ -99,15 +101,34 @@ def open_study(home: Home, dataset: StoredDataset, spec: RunSpec, progress: Prog
     sample = draw_sample(dataset, spec, progress)
     origin, preparation, prepared = find_origin(given, spec, progress), None, None
     if given.framing and spec.prepares:
+        # Preparing is slow, so first refuse what can be refused without it.
+        own = [name for name in spec.adjust if not name.strip().lower().startswith(tuple(MEASURES))]
+        _with_nuisance(sample, dataset, own, None)
         preparation = prepare_images(dataset, sample.points.index, spec.device, progress)
         prepared = preparation.prepared
     if prepared:
         given = describe_input(home, spec, dataset, prepared)
         origin = replace(origin, framing=given.framing)
         sample = replace(sample, metadata=with_measures(sample.metadata, prepared))
+    sample = _with_nuisance(sample, dataset, spec.adjust, prepared)
     source = open_source(home, origin, dataset, sample.train.index, prepared)
     learner = Learner.of(spec)
     return Study(home, dataset, spec, sample, source, given.architecture, learner, preparation)
+
+
+def _with_nuisance(
+    sample: Sample, dataset: StoredDataset, names: Sequence[str], prepared: Prepared | None
+) -> Sample:
+    """Its values are the dataset's, since shuffling moves some of the sample's with the labels."""
+    if not names:
+        return sample
+    metadata = dataset.labelled.values.loc[sample.points.index]
+    if prepared:
+        metadata = with_measures(metadata, prepared)
+    elif lacking := [name for name in names if name in MEASURES and name not in metadata]:
+        raise UserError(f"“{lacking[0]}” is measured on cut-out organisms, and this run has none.")
+    nuisance = read_nuisance(metadata, names, sample.train)
+    return replace(sample, training=replace(sample.training, nuisance=nuisance))
 
 
 def _check_classes_are_not_measures(dataset: StoredDataset, spec: RunSpec) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from cnnlda_app.compute.executors import Executor
 from cnnlda_app.compute.rows import LazyRows, stacked
 from cnnlda_app.data.splits import draw_test
 from cnnlda_app.features.source import PLAIN, Candidate, FeatureSource, View
+from cnnlda_app.pipeline.nuisance import Nuisance
+from cnnlda_app.stats.stand_ins import StandIns
 
 _THIN_IMAGES, _THIN_IMAGES_PER_CLASS = 600, 8
 
@@ -20,11 +23,13 @@ class Training:
 
     Attributes:
         points: By image id, its `class` and its `group`, which stays within one fold.
+        nuisance: What is to be taken out of the features.
     """
 
     points: pd.DataFrame
     views: tuple[View, ...] = (PLAIN,)
     seed: int = 0
+    nuisance: Nuisance | None = None
 
     def __len__(self) -> int:
         return len(self.points) * len(self.views)
@@ -38,6 +43,13 @@ class Training:
     def groups(self) -> np.ndarray:
         """The group of each row."""
         return np.tile(self.points["group"].to_numpy(), len(self.views))
+
+    @cached_property
+    def stand_ins(self) -> StandIns | None:
+        """For the rows once they are adjusted, if they are to be."""
+        if self.nuisance is None:
+            return None
+        return StandIns(self.nuisance.design(self.points, len(self.views)))
 
     def rows(self, source: FeatureSource, candidate: Candidate) -> LazyRows:
         """The features of each row."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 import pandas as pd
 
 from cnnlda_app.data.framing import Framing
+from cnnlda_app.data.labels import column
 from cnnlda_app.data.numbers import NUMBER, matching
 from cnnlda_app.data.relations import Relation
 from cnnlda_app.data.rendering import Rendering
@@ -40,7 +41,9 @@ class Basis:
             dataset_id=record.dataset_id,
             labels_id=record.labels_id,
             relations=record.relations,
-            columns_id=columns_id(metadata, record.relations, is_table=record.framing is None),
+            columns_id=columns_id(
+                metadata, record.relations, record.spec.adjust, is_table=record.framing is None
+            ),
             rendering=record.rendering,
             prepared_id=record.prepared.id if record.prepared else None,
             framing=record.framing,
@@ -55,9 +58,16 @@ class Basis:
         return next((each.metadata["change"] for each in changed), None)
 
 
-def columns_id(metadata: pd.DataFrame, relations: Sequence[Relation], *, is_table: bool) -> str:
-    """The same for the same values in the columns of relations, and in a table's numbers."""
+def columns_id(
+    metadata: pd.DataFrame,
+    relations: Sequence[Relation],
+    adjusted: Sequence[str],
+    *,
+    is_table: bool,
+) -> str:
+    """The same for the same values in related and adjusted columns, and in a table's numbers."""
     names = {relation.column for relation in relations if relation.column}
+    names.update(str(column(metadata, name).name) for name in adjusted)
     if is_table:
         # A record does not name its measure columns, but they have a number in every row.
         names.update(metadata.columns[matching(metadata.head(_ROWS_TO_FIND_NUMBERS), NUMBER).any()])

@@ -8,6 +8,7 @@ from dash import ALL, Input, Output, State, callback, ctx, no_update
 from dash.development.base_component import Component
 
 from cnnlda_app.catalogue import COLUMNS, METHODS, NETWORKS, TIMM_PREFIX
+from cnnlda_app.data.store.prepared import MEASURES
 from cnnlda_app.errors import UserError
 from cnnlda_app.features.layers import short_name
 from cnnlda_app.spec import OPTIONS, RunSpec, default_of
@@ -93,6 +94,22 @@ def _offer_layers(*values: Any) -> tuple[Any, Any, str | None]:
         for each in offered
     ]
     return menu, [layer.name for layer in offered if layer.name in values[-1]], None
+
+
+def _nuisances(dataset: str, chosen: Sequence[str]) -> list[str]:
+    measures = [] if offers.is_of_numbers(dataset) else MEASURES
+    return list(dict.fromkeys([*offers.columns_of(dataset)[0], *measures, *chosen]))
+
+
+@callback(
+    Output(option("adjust"), "data"),
+    Output(option("adjust"), "value"),
+    Input(option("dataset"), "value"),
+    State(option("adjust"), "value"),
+)
+def _offer_nuisances(dataset: str, chosen: list[str]) -> tuple[Any, list[str]]:
+    kept = [] if ctx.triggered_id else chosen
+    return options(_nuisances(dataset, kept)), kept
 
 
 @callback(
