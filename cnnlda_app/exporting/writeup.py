@@ -76,6 +76,12 @@ def methods_paragraph(run: Run, distance: str) -> str:
     sentences += _preparation_sentences(record)
     if spec.shifts:
         sentences.append("Each training image was also shifted by up to two pixels, in nine ways.")
+    if spec.adjust:
+        sentences.append(
+            f"Features were adjusted for {' and '.join(spec.adjust)} by an analysis of covariance "
+            "within classes: of the training images for scores, and of all specimens for distances "
+            "that use them all."
+        )
     if spec.shuffle:
         sentences.append("Labels were shuffled among specimens, as a control.")
     sentences += [

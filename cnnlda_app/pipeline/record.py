@@ -79,6 +79,7 @@ def write_run(study: Study, spec: RunSpec, fitted: Fitted, evaluation: Evaluatio
                 making, sample, model, evaluation.scores, wants_svm=study.learner.scores_svm
             ),
             *(preparation_notes(study.preparation, sample) if study.preparation else ()),
+            *(sample.training.nuisance.notes if sample.training.nuisance else ()),
             *(each.sentence for each in fitted.failures),
         ),
     )
