@@ -127,6 +127,12 @@ def _with_nuisance(
         metadata = with_measures(metadata, prepared)
     elif lacking := [name for name in names if name in MEASURES and name not in metadata]:
         raise UserError(f"“{lacking[0]}” is measured on cut-out organisms, and this run has none.")
+    specimen_column = dataset.record.labelling.specimen_column
+    if any(column(metadata, name).name == specimen_column for name in names):
+        raise UserError(
+            f"“{specimen_column}” names the specimens, whose variation is what classes are "
+            "measured against, so it cannot be adjusted for."
+        )
     nuisance = read_nuisance(metadata, names, sample.train)
     return replace(sample, training=replace(sample.training, nuisance=nuisance))
 

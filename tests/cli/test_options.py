@@ -18,6 +18,7 @@ FLAGS = {
     "--method kpca --delta 0.5 --dimensions 3": {"method": "kpca", "delta": 0.5, "dimensions": 3},
     "--class-column a --class-column b": {"class_columns": ("a", "b")},
     "--only a=1 --only a=2 --without b=3": {"only": ("a=1", "a=2"), "without": ("b=3",)},
+    "--adjust a --adjust b": {"adjust": ("a", "b")},
     "--preset paper --split-column s": {"preset": "paper", "split_column": "s"},
     "--test-fraction 0.4 --seed 7": {"test_fraction": 0.4, "seed": 7},
     "--pooling 4x8 --shrinkage 0.1": {"pooling": "4x8", "shrinkage": 0.1},

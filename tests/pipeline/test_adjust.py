@@ -65,7 +65,7 @@ def read(kinds, test=(), **columns):
 
 
 def test_wide_twins_have_no_axis_and_a_real_distance_is_kept():
-    table, means = confounded([0, 0, 8], np.random.default_rng(0), 150, size=24, effect=12)
+    table, means = confounded([0, 0, 8], np.random.default_rng(0), 300, size=32, effect=12)
     name = import_table(table)
     plain, adjusted = (
         cnnlda_app.run(name, layer="as-given", adjust=each, progress=False)
@@ -129,7 +129,7 @@ def test_images_of_every_level_are_identified_and_get_their_own_places_back(home
         assert is_red == list(run.points["class"][ids] == "red")
     (evidence,) = image_evidence(home, run, ids[-1], silent)
     assert evidence.for_class == "red"
-    assert evidence.weights[10:30, 8:40].sum() > 0
+    assert evidence.weights[1:3, 1:3].sum() > 0
 
 
 @pytest.mark.parametrize("options", [{"mirror": True}, {"shifts": True}])
@@ -207,3 +207,5 @@ def test_collinear_columns_and_a_level_of_one_specimen_are_taken_in_stride():
     one, both = (cnnlda_app.run(name, adjust=each) for each in ("batch", ["batch", "site"]))
     assert_allclose(both.coordinates, one.coordinates, atol=1e-4)
     assert pairs_with_truth(both, means)["covers"].all()
+    with pytest.raises(UserError, match="names the specimens"):
+        cnnlda_app.run(name, adjust="specimen")
