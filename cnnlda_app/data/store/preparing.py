@@ -83,13 +83,21 @@ def find_preparation(dataset: StoredDataset, max_redone: int = 0) -> Preparation
     return Preparation(stored.guide, cache.prepared(outlined.difference(cache.lacking(outlined))))
 
 
+def rows_as_found(dataset: StoredDataset, stored: StoredGuide) -> pd.DataFrame:
+    """By photograph key, a row of `Prepared.images` with its `turns` and its `variant`.
+
+    It is the best pose of the uncorrected image, whose variant is empty, if that was ever made.
+    """
+    return _as_found(tuple(finished(_shard_folder(dataset, stored), "*.parquet")))
+
+
 class _Cache:
     """Rows of `Prepared.images`, under their photograph's `source` and their `variant` of it."""
 
     def __init__(self, dataset: StoredDataset, stored: StoredGuide) -> None:
         self._dataset, self._guide = dataset, stored.guide
         self._folder = dataset.folder / PREPARED
-        self._shards = self._folder / "found" / stored.id
+        self._shards = _shard_folder(dataset, stored)
         self._sources = photograph_keys(dataset)
         self._read()
 
@@ -135,12 +143,7 @@ class _Cache:
         self._read()
 
     def _read(self) -> None:
-        tables = []
-        for path in finished(self._shards, "*.parquet"):
-            with contextlib.suppress(DamagedError):  # its images are prepared again
-                tables.append(_read_shard(path))
-        empty = pd.DataFrame({"key": [], "pose": [], "source": [], "finding": []}, dtype=str)
-        rows = pd.concat(tables or [empty], ignore_index=True)
+        rows = _read_shards(finished(self._shards, "*.parquet"))
         self._rows = rows.drop_duplicates(["key", "pose"])
         self.outlined = rows.drop_duplicates("source").set_index("source")
 
@@ -201,6 +204,26 @@ class _Cache:
         table = table.assign(pose=table.groupby(level=0).cumcount()).reset_index(drop=True)
         table = table.join(write_pixels(self._folder, chain.from_iterable(images)))
         write_table(self._shards / f"{secrets.token_hex(8)}.parquet", table, table[[]])
+
+
+def _shard_folder(dataset: StoredDataset, stored: StoredGuide) -> Path:
+    return dataset.folder / PREPARED / "found" / stored.id
+
+
+@lru_cache(maxsize=4)
+def _as_found(paths: tuple[Path, ...]) -> pd.DataFrame:
+    rows = _read_shards(paths)
+    rows = rows.join(rows["key"].str.extract(r"/(?P<turns>\d)/(?P<variant>\w*)$"))
+    return rows.sort_values(["variant", "pose"]).drop_duplicates("source").set_index("source")
+
+
+def _read_shards(paths: Sequence[Path]) -> pd.DataFrame:
+    tables = []
+    for path in paths:
+        with contextlib.suppress(DamagedError):  # its images are prepared again
+            tables.append(_read_shard(path))
+    empty = pd.DataFrame({"key": [], "pose": [], "source": [], "finding": []}, dtype=str)
+    return pd.concat(tables or [empty], ignore_index=True)
 
 
 @lru_cache(maxsize=1024)
