@@ -20,8 +20,9 @@ from cnnlda_app.data.intake.rules import NONE, Rules
 from cnnlda_app.data.intake.sheets import read_sheets
 from cnnlda_app.data.intake.sources import TABLE_SUFFIXES, file_entry
 from cnnlda_app.data.intake.survey import survey
+from cnnlda_app.data.preparation.corrections import Point
 from cnnlda_app.data.relations import Relation
-from cnnlda_app.data.store import edits
+from cnnlda_app.data.store import corrections, edits
 from cnnlda_app.data.store.datasets import StoredDataset, list_datasets, load_dataset, open_dataset
 from cnnlda_app.data.store.preparing import Preparation, find_preparation
 from cnnlda_app.errors import UserError, unknown_name
@@ -187,6 +188,45 @@ class Dataset:
         export = PreparedExport(*self._prepare(device, progress))
         with progress_bars(progress) as report:
             return export.write(Path(folder).expanduser(), report, replace=replace)
+
+    def correct_outline(
+        self,
+        files: str | Sequence[str],
+        *,
+        keep: Sequence[Point] = (),
+        drop: Sequence[Point] = (),
+        drop_everywhere: Sequence[Point] = (),
+        flip: bool = False,
+        turn: float = 0,
+        whole: bool | None = None,
+        reset: bool = False,
+        dry_run: bool = False,
+    ) -> str:
+        """Correct how some prepared images are cut out and turned, and say what that changes.
+
+        A part is named by a point on it: x from the left and y from the top of the photograph, each
+        from 0 to 1. `turn` is in degrees anticlockwise, and follows any `flip`.
+        """
+        asked = corrections.OutlineEdit.checked(
+            keep=keep,
+            drop=drop,
+            drop_everywhere=drop_everywhere,
+            flip=flip,
+            turn=turn,
+            whole=whole,
+            reset=reset,
+        )
+        if dry_run:
+            return corrections.plan(self._stored, self._ids(files), asked).description
+        return corrections.correct(self._home, self._id, self._ids(files), asked)
+
+    def turn_all(self, degrees: int) -> str:
+        """Turn every prepared image anticlockwise, by a multiple of 90 degrees."""
+        return corrections.turn_all(self._home, self._id, degrees)
+
+    def allow_dropped_parts(self) -> str:
+        """Take back every `drop_everywhere`, and leave the other corrections."""
+        return corrections.allow_dropped_parts(self._home, self._id)
 
     def undo(self) -> str:
         """Take back the last edit or addition, and say what it was."""

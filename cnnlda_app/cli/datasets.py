@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 app = Typer(help="List and edit datasets.", no_args_is_help=True)
 
 _RELATION = "NAME=COLUMN, or NAME=FILE of class pairs or groups. A pair has the first that fits."
+_POINT = "X,Y run from 0 to 1, from the left and from the top of the photograph."
 _DOUBTS_LISTED = 10
 Files = Annotated[list[str], Argument(help="Names of images in the dataset.")]
 Texts = list[str] | None
@@ -207,6 +208,46 @@ def prepare(
 
 
 @app.command()
+def correct(
+    dataset: DatasetName,
+    files: Files,
+    keep: Annotated[Texts, Option(help=f"A part that is the organism. {_POINT}")] = None,
+    drop: Annotated[Texts, Option(help="A part that is not, as X,Y.")] = None,
+    drop_everywhere: Annotated[
+        Texts, Option(help="A ruler or card, as X,Y, to drop in every image that has its like.")
+    ] = None,
+    flip: Annotated[bool, Option("--flip", help="Mirror it from left to right.")] = False,
+    turn: Annotated[float, Option(help="Degrees anticlockwise, after any flip.")] = 0,
+    whole: Annotated[bool | None, Option(help="Leave the photograph as it is.")] = None,
+    reset: Annotated[bool, Option("--reset", help="Go back to what was found.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask before dropping everywhere.")] = False,
+) -> None:
+    """Correct how some prepared images are cut out and turned."""
+    apply = partial(
+        cnnlda_app.Dataset(dataset).correct_outline,
+        files,
+        keep=_points(keep),
+        drop=_points(drop),
+        drop_everywhere=_points(drop_everywhere),
+        flip=flip,
+        turn=turn,
+        whole=whole,
+        reset=reset,
+    )
+    if drop_everywhere and not yes and (planned := apply(dry_run=True)):
+        confirm(f"{planned}. Go on?", abort=True)
+    _print_saved(apply())
+
+
+@app.command()
+def turn(
+    dataset: DatasetName, degrees: Annotated[int, Argument(help="90, 180 or 270, anticlockwise.")]
+) -> None:
+    """Turn every prepared image."""
+    _print_saved(cnnlda_app.Dataset(dataset).turn_all(degrees))
+
+
+@app.command()
 def history(dataset: DatasetName) -> None:
     """List the edits that can be undone, the latest first."""
     print("\n".join(reversed(cnnlda_app.Dataset(dataset).history)) or "There is no edit to undo.")
@@ -241,7 +282,18 @@ def delete(
 
 
 def _print_changes(changes: "Changes") -> None:
-    print(f"Saved: {changes.summary}." if changes.summary else "Nothing changed.")
+    _print_saved(changes.summary)
+
+
+def _print_saved(description: str) -> None:
+    print(f"Saved: {description}." if description else "Nothing changed.")
+
+
+def _points(texts: Texts) -> list[tuple[float, float]]:
+    try:
+        return [(float(x), float(y)) for x, y in (text.split(",") for text in texts or ())]
+    except ValueError:
+        raise UserError(f"Name each part by a point on it, such as 0.5,0.9. {_POINT}") from None
 
 
 def _spellings(merged: Texts, kept: Texts) -> dict[str, str]:

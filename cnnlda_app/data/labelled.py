@@ -9,6 +9,7 @@ import pandas as pd
 
 from cnnlda_app.data.collection import Labelling
 from cnnlda_app.data.labels import UNLABELLED, class_names, find_name, label_key, respelled
+from cnnlda_app.data.preparation.corrections import Correction
 from cnnlda_app.data.specimens import specimen_names, specimen_scopes
 from cnnlda_app.util.text import count
 
@@ -57,6 +58,14 @@ class LabelledImages:
         images = self.images.copy()
         images.loc[excluded.index, "excluded"] = excluded
         return replace(self, images=images)
+
+    def with_corrections(self, corrections: Mapping[int, Correction]) -> Self:
+        """Replace what is said of the outlines of some images, by image id."""
+        texts = self.images.get("correction", pd.Series(None, self.images.index)).astype("str")
+        for image_id, each in corrections.items():
+            is_empty = each == Correction()
+            texts.loc[image_id] = None if is_empty else each.model_dump_json(exclude_defaults=True)
+        return replace(self, images=self.images.assign(correction=texts))
 
     def with_scopes(self, ids: pd.Index) -> Self:
         """Give these images the scopes that their present metadata implies."""

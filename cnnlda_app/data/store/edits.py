@@ -101,7 +101,10 @@ def copy(home: Home, dataset_id: str, name: str) -> StoredDataset:
 
     dataset = load_dataset(home, dataset_id)
     record = DatasetRecord(
-        name=name, labelling=dataset.record.labelling, reports=dataset.record.reports
+        name=name,
+        labelling=dataset.record.labelling,
+        reports=dataset.record.reports,
+        quarter_turns=dataset.record.quarter_turns,
     )
     past = shutil.ignore_patterns("history", "images-*.parquet", "kept", f"{UNFINISHED}*")
     with scratch_folder(home.root / "datasets") as folder:
