@@ -23,6 +23,10 @@
       arrive();
     },
 
+    download(file) {
+      if (file) Object.assign(document.createElement("a"), { href: file.address, download: "" }).click();
+    },
+
     // Mirror the controls and stores of web/address.py in the address, adding no history.
     writeAddress() {
       const address = new URL(window.location);

@@ -12,6 +12,7 @@ from cnnlda_app.jobs.queue import JobQueue
 from cnnlda_app.web import downloads, photos, services, uploads, visitors
 from cnnlda_app.web.access import Gate
 from cnnlda_app.web.datasets import previews
+from cnnlda_app.web.datasets.outlines import pictures
 from cnnlda_app.web.shell import NOTICES, shell
 from cnnlda_app.web.site import Site
 
@@ -32,6 +33,7 @@ def create_app(queue: JobQueue, watchers: DiskcacheManager, site: Site, gate: Ga
     server.register_blueprint(photos.routes)
     server.register_blueprint(uploads.routes)
     server.register_blueprint(previews.routes)
+    server.register_blueprint(pictures.routes)
     app = Dash(
         __name__,
         server=server,  # type: ignore[arg-type]

@@ -22,6 +22,7 @@ from cnnlda_app.web.datasets.editor import image_editor
 from cnnlda_app.web.datasets.groups import copies_view
 from cnnlda_app.web.datasets.history import EDITED, UNDONE, undo_bar
 from cnnlda_app.web.datasets.labelling import labelling_form
+from cnnlda_app.web.datasets.outlines.sheet import outline_sheet
 from cnnlda_app.web.datasets.report import report_view
 from cnnlda_app.web.photos import photo_address
 from cnnlda_app.web.starting import submit
@@ -29,6 +30,7 @@ from cnnlda_app.web.widgets import panel, problem
 
 _SECTIONS = {
     "overview": "Overview",
+    "outlines": "Outlines",
     "images": "Images and labels",
     "labelling": "Columns and relations",
 }
@@ -49,7 +51,10 @@ def dataset_detail(view: PageView, dataset: StoredDataset) -> list[Any]:
         button("Delete", id="open-deletion"),
     ]
     title = html.Div([html.Div(_title(dataset), id="dataset-title"), undo_bar()])
-    tabs = dmc.TabsList([dmc.TabsTab(label, value=value) for value, label in _SECTIONS.items()])
+    sections = dict(_SECTIONS)
+    if record.labelling.measure_columns:
+        del sections["outlines"]
+    tabs = dmc.TabsList([dmc.TabsTab(label, value=value) for value, label in sections.items()])
     proposed = f"{record.name} copy" if dataset.is_builtin else record.name
     name = dmc.TextInput(id="new-name", label="New name", value=proposed)
     warning = f"This deletes {record.name} and its images from cnnlda. It cannot be undone. "
@@ -58,8 +63,9 @@ def dataset_detail(view: PageView, dataset: StoredDataset) -> list[Any]:
         remember("dataset", record.id),
         dcc.Store(id="image-search", data=view.text("find")),
         html.Div([title, dmc.Group(actions, gap="xs", align="start")], className="run-heading"),
-        dmc.Tabs(tabs, id=control("section"), value=view.choice("section", _SECTIONS)),
+        dmc.Tabs(tabs, id=control("section"), value=view.choice("section", sections)),
         html.Div(id="dataset-section"),
+        outline_sheet(view, dataset),
         dmc.Modal(
             dmc.Stack(
                 [name, html.Div(id="naming-problem"), dmc.Button("Save", id="save-name")], gap="xs"
@@ -147,6 +153,8 @@ def _renew_title(_edit: Any, _undone: Any, dataset_id: str) -> Any:
 def _open_section(
     section: str, _undone: Any, dataset_id: str, asked: str, typed: str | None
 ) -> Any:
+    if section == "outlines":  # which is always laid out, so that it keeps its place
+        return None
     dataset = load_dataset(services.home(), dataset_id)
     if section == "images":
         content: list[Any] = [image_editor(dataset, asked if typed is None else typed)]

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import Input, Output, State, callback, ctx, dcc, html, no_update
+from dash import Input, Output, State, callback, clientside_callback, ctx, dcc, html, no_update
 from dash.development.base_component import Component
 
 from cnnlda_app.data.store import edits
@@ -30,6 +30,29 @@ def undo_bar() -> Component:
     ]
     stores = [dcc.Store(id=name) for name in (EDITED, UNDONE, "edit-to-undo")]
     return html.Div([dmc.Group(content, id="undo-bar", gap="xs", display="none"), *stores])
+
+
+def second_undo_bar() -> Component:
+    """The same again, for a dialog that covers the first."""
+    content = [
+        dmc.Button("Undo", id="undo-again", variant="default", size="xs", flex="none"),
+        html.Span(id="last-edit-again", className="hint"),
+    ]
+    return dmc.Group(content, gap="xs", wrap="nowrap")
+
+
+clientside_callback(
+    "(text, isDisabled) => [text, isDisabled]",
+    Output("last-edit-again", "children"),
+    Output("undo-again", "disabled"),
+    Input("last-edit", "children"),
+    Input("undo", "disabled"),
+)
+clientside_callback(
+    "clicks => { if (clicks) document.getElementById('undo').click(); }",
+    Input("undo-again", "n_clicks"),
+    prevent_initial_call=True,
+)
 
 
 @callback(

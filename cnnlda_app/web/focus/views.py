@@ -18,7 +18,7 @@ from cnnlda_app.web import services
 from cnnlda_app.web.address import link
 from cnnlda_app.web.focus.subject import Focus
 from cnnlda_app.web.focus.tiles import section, tile, tiles
-from cnnlda_app.web.photos import photo_address
+from cnnlda_app.web.photos import input_address, photo_address
 
 _PAGE, _NEIGHBOURS = 24, 8
 
@@ -85,11 +85,8 @@ def _image(run: Run, focus: Focus, _page: int) -> FocusPage:
     neighbours = [
         tile(run, other, f"distance {distance:.1f}") for other, distance in near["distance"].items()
     ]
-    photo = html.Img(
-        src=photo_address(run.record.dataset_id, image_id) + "?large", alt="", className="portrait"
-    )
     content = [
-        html.Div([photo, dcc.Link("Correct its label", editor_link(run, image_id))]),
+        _portraits(run, image_id),
         html.Dl(
             [
                 part
@@ -107,6 +104,23 @@ def _image(run: Run, focus: Focus, _page: int) -> FocusPage:
         f"{point['class'] or 'Unlabelled'}, specimen {point['specimen']}",
         html.Div(content, className="specimen"),
     )
+
+
+def _portraits(run: Run, image_id: int) -> Component:
+    """The photograph, and beside it what the run made of it, if it was prepared."""
+
+    def portrait(address: str, action: str, target: str) -> Component:
+        return html.Div(
+            [html.Img(src=address, alt="", className="portrait"), dcc.Link(action, target)]
+        )
+
+    dataset_id = run.record.dataset_id
+    photo = photo_address(dataset_id, image_id) + "?large"
+    portraits = [portrait(photo, "Correct its label", editor_link(run, image_id))]
+    if run.record.prepared:
+        editor = link("datasets", dataset=dataset_id, section="outlines", outline=str(image_id))
+        portraits.append(portrait(input_address(run.id, image_id), "Correct its outline", editor))
+    return html.Div(portraits, className="portraits")
 
 
 def _relation(relations: PairRelations) -> str:

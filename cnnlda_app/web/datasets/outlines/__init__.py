@@ -1,0 +1,1 @@
+"""The contact sheet of a dataset's outlines, and the editor of one of them."""
