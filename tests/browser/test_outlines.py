@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 import cnnlda_app
 from benchmarks.stages import Prop
+from cnnlda_app.runs.store import list_runs
 from tests.browser.conftest import choose, pick, press, screenshot
 from tests.browser.test_datasets import finish_import
 from tests.staged import BARE, STRAY, write_moths
@@ -49,12 +50,15 @@ def test_raw_photographs_are_cut_out_corrected_and_run(page, home, tmp_path):
     screenshot(page, "outlines")
 
     stray.click()
+    scrap = page.locator(".outline-parts > *").nth(1)  # the second largest part
+    changed = {"kept": "dropped", "dropped": "kept"}[scrap.get_attribute("class")]
     click_photograph(page, STRAY)
-    expect(page.locator("#last-edit-again")).to_have_text("Last edit: a0.jpg: a part dropped.")
+    expect(page.locator("#last-edit-again")).to_have_text(f"Last edit: a0.jpg: a part {changed}.")
     expect(stray).to_contain_text("Corrected")
     assert result.get_attribute("src") != found
     page.reload()
-    expect(page.locator(".outline-parts .dropped")).to_have_count(1)
+    expect(scrap).to_have_class(changed)
+    expect(stray).to_contain_text("Corrected")
     assert [tile.get_attribute("title") for tile in tiles.all()] == order
     page.keyboard.press("Escape")
     expect(page).not_to_have_url(re.compile("outline="))
@@ -62,7 +66,11 @@ def test_raw_photographs_are_cut_out_corrected_and_run(page, home, tmp_path):
     page.get_by_role("link", name="Analyse").click()
     choose(page, "Layers", "transition1")
     press(page, "Run")
-    expect(page.locator("#cards .card").first).to_be_visible(timeout=180_000)
+    card = page.locator("#photography-card")
+    expect(card).to_be_visible(timeout=180_000)
+    expect(card.locator(".score")).to_contain_text("1.000chance 0.333")  # a board for each class
+    (record,) = (run for run in list_runs(home) if run.spec.dataset == "raw moths")
+    expect(card.locator(".verdict")).to_have_text(record.photography.sentence)
     page.goto(f'{page.url}&focus=["image",0]')
     expect(page.locator(".portrait")).to_have_count(2)
     page.get_by_role("link", name="Correct its outline").click()

@@ -110,7 +110,8 @@ def outline_editor(view: PageView, dataset: StoredDataset) -> Component:
 
 def _action(label: Any, edit: OutlineEdit, **options: Any) -> Component:
     options["data-edit"] = edit.model_dump_json(exclude_defaults=True)
-    return html.Button(label, **{"className": "plain-button small"} | options)
+    options.setdefault("className", "plain-button small")
+    return html.Button(label, **options)
 
 
 @dataclass(frozen=True)
