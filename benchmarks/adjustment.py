@@ -1,6 +1,7 @@
 """Are adjusted runs honest? `python -m benchmarks.adjustment [REPEATS]`.
 
 Two twin classes are partly confounded with a nuisance, on their own and beside a third class.
+Each repeat takes about a minute.
 """
 
 import os
@@ -53,13 +54,11 @@ def measure(design: dict[str, Any], rng: np.random.Generator) -> dict[str, float
 
 def main(repeats: int) -> None:
     rng = np.random.default_rng(0)
-    rows = {
-        name: pd.DataFrame([measure(design, rng) for _ in range(repeats)]).mean()
-        for name, design in DESIGNS.items()
-    }
-    print(pd.DataFrame(rows).T.round(2).to_string())
+    for name, design in DESIGNS.items():
+        means = pd.DataFrame([measure(design, rng) for _ in range(repeats)]).mean()
+        print(f"{name}:", ", ".join(f"{key} {mean:.2f}" for key, mean in means.items()), flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as os.environ["CNNLDA_HOME"]:
-        main(int(sys.argv[1]) if sys.argv[1:] else 20)
+        main(int(sys.argv[1]) if sys.argv[1:] else 5)
