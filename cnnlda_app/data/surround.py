@@ -1,5 +1,6 @@
 """Describe what surrounds the organism in a photograph: board, light, grain and props."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -22,8 +23,9 @@ GRID = 12  # cells along each side
 TRAITS = 4  # L, a, b and texture
 _CELL = 5  # samples along a cell's side
 _SIDE = GRID * _CELL
-_MARGIN = 3  # samples round the organism, which hold its shadow and its blurred edge
-_MIN_SIDE = 24  # a smaller image has no room for a background
+_MARGIN = 3  # samples round the organism, which hold its shadow
+_BLUR = 2  # pixels by which its edge spreads, which in a small image is more
+_MIN_SIDE = 32  # a smaller image has no room for a background
 _FINDING_SIDE = 128
 _MIN_BOARD_SHARE = 0.5
 _MAX_COVERED_SHARE = 0.7
@@ -64,7 +66,8 @@ def describe_surround(shot: Shot, organism: np.ndarray | None = None) -> Surroun
         is_hidden, is_tight = ~rim((_SIDE, _SIDE), _CELL), False
     else:
         covered = _reduced(organism.view(np.uint8) * np.uint8(255)) > 0
-        is_hidden = grown(covered, _MARGIN)
+        blur = math.ceil(_BLUR * _SIDE / min(shot.pixels.shape[:2]))
+        is_hidden = grown(covered, max(_MARGIN, blur))
         is_tight = min(cv2.boundingRect(covered.view(np.uint8))[2:]) >= _TIGHT_SPAN * _SIDE
     stands_out = has_outline or _new_colour_share(samples) >= _MIN_NEW_COLOUR_SHARE
 

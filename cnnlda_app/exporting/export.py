@@ -28,7 +28,7 @@ from cnnlda_app.results.class_distances import (
 from cnnlda_app.results.photography import marked_pairs
 from cnnlda_app.results.summary import class_tree, summarise
 from cnnlda_app.runs.inputs import unframed_inputs
-from cnnlda_app.runs.photography import MARKED
+from cnnlda_app.runs.photography import MARKED, MARKING
 from cnnlda_app.runs.store import Run
 from cnnlda_app.stats.trees import ALGORITHMS, as_newick
 from cnnlda_app.util.home import Home
@@ -72,6 +72,7 @@ def export_files(
             run.record, names.get(run.record.dataset_id, run.record.spec.dataset)
         ),
         citations=writeup.citations(run.record),
+        marking=MARKING,
         figure=figure,
     )
     yield "report.html", report.encode()

@@ -11,12 +11,11 @@ from cnnlda_app.pipeline.study import Study
 from cnnlda_app.results.class_distances import distances_with_floor
 from cnnlda_app.results.photography import DISTANCES, MARKED
 from cnnlda_app.results.photography_risk import Comparison, judge, tells_class
-from cnnlda_app.runs.photography import MarkedPair, Photography
+from cnnlda_app.runs.photography import FULL_DISTANCE, MarkedPair, Photography
 from cnnlda_app.stats.agreement import distance_agreement
 
 _MAX_LISTED_PAIRS = 20
 _CLEAR_DISTANCE = 1  # SDs, which the lower bound of a clear difference exceeds
-_FULL_DISTANCE = 6  # SDs: if a network saw backgrounds so unlike, they could explain any distance
 
 
 def assess_photography(
@@ -38,7 +37,7 @@ def assess_photography(
         kept = np.ix_(places[found.sizes > 1], places[found.sizes > 1])
         agreement = distance_agreement(looks[kept], distances[kept], np.random.default_rng(0))
         if in_sds and tells_class(measured.recognition):
-            needed = np.minimum(floor, _FULL_DISTANCE) if saw_backgrounds else floor
+            needed = np.minimum(floor, FULL_DISTANCE) if saw_backgrounds else floor
             is_marked[among] = (found.low > _CLEAR_DISTANCE) & (distances >= needed)[among]
 
     comparison = Comparison(

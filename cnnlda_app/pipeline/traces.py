@@ -24,6 +24,7 @@ _BORDER = [f"border {trait}" for trait in range(TRAITS)]
 _SIDES = ["short side", "long side"]
 _COLUMNS = [*_CELLS, *_BORDER, "has outline", "stands out", "is tight", *_SIDES, *FACTS]
 _MAX_THREADS = 8
+_SEARCHED_SIDE = 64  # preparation seeks no outline in smaller images
 _MIN_FREE_SHARE = 0.5  # of the images, in which a part of the frame must show background
 _ROUNDING = 0.25  # an SD in steps of 8-bit Lab, which rounding and compression alone can cause
 _SIMILAR_SIZE = 0.03
@@ -54,7 +55,8 @@ def find_traces(study: Study, groups: pd.Series) -> Traces:
     which the faintest difference would look vast.
     """
     table, rng = _descriptions(study, groups.index), np.random.default_rng(0)
-    found_none = study.preparation is not None and study.prepared is None
+    was_searched = study.preparation is not None and table["long side"].median() >= _SEARCHED_SIDE
+    found_none = was_searched and study.prepared is None
     has_background = bool(table["has outline" if found_none else "stands out"].mean() >= 0.5)
     surround = _surround(table) if has_background else np.empty((len(table), 0))
 

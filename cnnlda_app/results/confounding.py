@@ -57,7 +57,7 @@ def _levels(metadata: pd.DataFrame, name: str) -> pd.Series:
     known, _ = without_missing_codes(plain, [values.name])
     numbers = as_numbers(known[values.name])
     bands = numbers.groupby(pd.qcut(numbers, _BANDS, labels=False, duplicates="drop"))
-    low, high = (bands.transform(end).map("{:g}".format) for end in ("min", "max"))
+    low, high = (bands.transform(end).map("{:.10g}".format) for end in ("min", "max"))
     return (low + " to " + high).where(numbers.notna(), "").rename(values.name)
 
 

@@ -71,9 +71,14 @@ def _judge_telling(found: Recognition, run: Comparison) -> tuple[Risk, str]:
     is_strong = bool(run.marked_pairs) or gain >= _STRONG_SHARE * (run.accuracy - found.chance)
     if not is_strong and not agrees:
         return "low", f"{tell}, but far less well than the run does, and explain none of its pairs"
+    if not is_strong:
+        return "possible", f"{tell} only weakly, but the run's distances follow theirs: {_REMEDY}"
     if run.saw_backgrounds and _is_clear(found.background_p_value):
         remedy = "give the images masks" if run.tried_to_prepare else "cut out each organism"
-        return "high", f"{tell} and the network saw them, so {remedy} and run again"
+        return (
+            "high",
+            f"the backgrounds tell the class and the network saw them, so {remedy} and run again",
+        )
     if run.widest_distance is not None and run.widest_distance < _SMALL_DISTANCE:
         return "possible", (
             f"{tell} and no two classes lie {_SMALL_DISTANCE} SDs apart, which light and lens "

@@ -7,7 +7,12 @@ from cnnlda_app.util.text import figure
 
 Risk = Literal["low", "possible", "high"]
 RISK_TITLES: dict[Risk, str] = {"low": "Low risk", "possible": "Some risk", "high": "At risk"}
+FULL_DISTANCE = 6  # SDs: if a network saw backgrounds so unlike, they could explain any distance
 MARKED = "differ in photography as much as in looks"
+MARKING = (
+    f"A pair is marked if its classes {MARKED}, within the run's interval. With whole images, "
+    f"{FULL_DISTANCE} SDs in photography are enough."
+)
 
 
 class Recognition(Record):

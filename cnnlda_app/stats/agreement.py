@@ -8,7 +8,7 @@ from sklearn.metrics import euclidean_distances
 
 from cnnlda_app.data.splits import draw_donors
 
-_PERMUTATIONS = 999
+_PERMUTATIONS = 499
 _LEADING_AXES = 5
 _MAX_TESTED_CLASSES = 40
 

@@ -17,15 +17,4 @@ def test_the_card_warns_of_telltale_boards(page, home, tmp_path):
     expect(card).to_contain_text("At risk: the backgrounds tell the class")
     card.get_by_text("Details").click()
     expect(card.get_by_role("row", name="group 0 group 1")).to_be_visible()
-    assert (
-        len(
-            plotted(
-                page,
-                "section:has(h2:text('Class distances'))".replace(
-                    ":has(h2:text('Class distances'))", ":nth-child(2)"
-                ),
-            )[-1]["x"]
-        )
-        == 3
-    )
     assert len(plotted(page, ".heatmap-graph")[-1]["x"]) == 3

@@ -4,7 +4,7 @@ import dash_mantine_components as dmc
 from dash import Input, Output, callback, html
 from dash.development.base_component import Component
 
-from cnnlda_app.runs.photography import MARKED, Photography
+from cnnlda_app.runs.photography import MARKED, MARKING, Photography
 from cnnlda_app.runs.store import Run, load_run
 from cnnlda_app.util.text import count, figure
 from cnnlda_app.web import services
@@ -64,7 +64,8 @@ def _details(run: Run, found: Photography) -> Component:
     ]
     if pairs:
         head = ["Marked pair", "", "SDs in looks", "SDs in photography"]
-        content.append(dmc.Table(data={"head": head, "body": pairs}, fz="xs"))
+        table = dmc.Table(data={"head": head, "body": pairs}, fz="xs")
+        content += [html.P(MARKING, className="hint"), table]
     links = [
         download_link(f"{run.id}/photography.csv", "Scores"),
         download_link(f"{run.id}/class_pairs.csv", "All pairs"),
