@@ -60,7 +60,8 @@ def test_a_worker_killed_at_any_write(tmp_path, photos, expected, processes, ext
         (doomed := processes.Process(target=perform_until_killed, args=arguments)).start()
         doomed.join()
         check_whole(home)
-        shards = len(list(home.root.glob("cache/features/*/*.npz")))
+        cached = home.root.glob("cache/features/*/*.npz")
+        shards = sum(not path.parent.name.startswith("photography") for path in cached)
         extracted.clear()
         assert perform(home, new_job(home, photos))[1] == expected
         assert sum(extracted) == (35, 9, 0)[shards]  # of the training images, then the 9 others
