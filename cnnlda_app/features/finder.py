@@ -3,7 +3,6 @@
 import math
 import threading
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,7 @@ class Finder:
         self._lock = threading.RLock()
         self._backbone: Backbone | None = None
         self._props: list[Patches] = []
+        self._embeddings: dict[int, torch.Tensor] = {}
 
     @torch.inference_mode()
     def look(self, colours: np.ndarray) -> Patches:
@@ -41,7 +41,8 @@ class Finder:
         columns = _PATCHES // rows
         scaled = resized(colours, (rows * _PATCH, columns * _PATCH)) / np.float32(255)
         inputs = torch.from_numpy((scaled - backbone.mean) / backbone.sd).permute(2, 0, 1)
-        tokens, attention = _tokens(backbone.model, inputs[None].to(self._device, self._dtype))
+        inputs = inputs[None].to(self._device, self._dtype)
+        tokens, attention = _tokens(backbone.model, inputs, self._positions(rows, columns))
         return Patches(
             tokens.reshape(rows, columns, -1).half().cpu().numpy(),
             attention.reshape(rows, columns).float().cpu().numpy(),
@@ -52,6 +53,15 @@ class Finder:
         with self._lock:
             self._props = self._props or [self.look(scene) for scene in scenes()]
         return self._props
+
+    def _positions(self, rows: int, columns: int) -> torch.Tensor:
+        """The position embeddings for a grid, which timm would resample for every image."""
+        from timm.layers import resample_abs_pos_embed
+
+        if rows not in self._embeddings:
+            trained: Any = self._loaded().model.pos_embed
+            self._embeddings[rows] = resample_abs_pos_embed(trained, [rows, columns])
+        return self._embeddings[rows]
 
     def _loaded(self) -> Backbone:
         with self._lock:
@@ -76,21 +86,13 @@ class Finder:
         return backbone
 
 
-def _tokens(model: Any, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _tokens(
+    model: Any, inputs: torch.Tensor, positions: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
     """The last block's patch tokens, and its class token's attention to each, over all heads."""
-    patches = model.patch_embed(inputs)
-    tokens = torch.cat([model.cls_token, patches.flatten(1, 2)], dim=1)
-    tokens = model.blocks[:-1](tokens + _positions(model, tuple(patches.shape[1:3])))
-    last = model.blocks[-1]
+    tokens = torch.cat([model.cls_token, model.patch_embed(inputs).flatten(1, 2)], dim=1)
+    tokens, last = model.blocks[:-1](tokens + positions), model.blocks[-1]
     projected = last.attn.qkv(last.norm1(tokens[0])).unflatten(1, (3, last.attn.num_heads, -1))
     query, keys = projected[0, 0], projected[1:, 1]
     attention = (last.attn.scale * (keys * query).sum(dim=2)).float().softmax(dim=0).mean(dim=1)
     return model.norm(last(tokens))[0, 1:], attention
-
-
-@lru_cache(maxsize=8)
-def _positions(model: Any, grid: tuple[int, int]) -> torch.Tensor:
-    """The position embeddings for a grid, which timm would resample for every image."""
-    from timm.layers import resample_abs_pos_embed
-
-    return resample_abs_pos_embed(model.pos_embed, list(grid))

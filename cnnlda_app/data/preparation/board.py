@@ -1,11 +1,20 @@
 """Tell a smooth board, with its shading and its shadows, from whatever lies on it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from cnnlda_app.data.preparation.regions import components, grown, opened, reached, resized, shrunk
+from cnnlda_app.data.preparation.regions import (
+    components,
+    grown,
+    opened,
+    quantile,
+    reached,
+    resized,
+    shrunk,
+)
 
 _LIGHTNESS_WEIGHT = 0.5  # of OpenCV's 8-bit L, against its a and b
 _MIN_STEP, _MAX_GRAIN = 3.5, 6.0  # differences between neighbouring pixels
@@ -17,7 +26,9 @@ _MAX_SLIVER_SHARE = 0.06
 _MAX_BEND = 0.11
 _MAX_GREY_CHROMA, _MIN_LIT = 15, 140
 _LAB_ORIGIN = np.array([16 * 2.55, -128, -128], np.float32)
-_FIT_SIDE = 48
+_SAME_BOARD = np.array([24.0, 6, 6])  # in L, a and b: light falls off, but hue holds
+_RIDGE = np.diag(np.array([0, 1, 1, 1, 1, 1], np.float32)) / 1000
+_FIT_SIDE = 36
 _SMALL_SIDE = 200  # a smaller image is not blurred
 
 
@@ -47,7 +58,7 @@ class Board:
         """The step that three quarters of a region's outline reach, less its legs."""
         body = opened(mask, 1 if max(mask.shape) <= _SMALL_SIDE else 2)
         steps = cv2.dilate(self.steps, np.ones((3, 3)))[body & ~shrunk(body, 1)]
-        return float(np.quantile(steps, 0.25)) if steps.size else 0
+        return quantile(steps, 0.25) if steps.size else 0
 
 
 def find_board(colours: np.ndarray, seeds: np.ndarray) -> Board | None:
@@ -60,14 +71,14 @@ def find_board(colours: np.ndarray, seeds: np.ndarray) -> Board | None:
         colours = cv2.GaussianBlur(colours, (3, 3), 0)
     lab = cv2.cvtColor(colours, cv2.COLOR_RGB2Lab)
     steps = _largest(*cv2.split(cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, np.ones((3, 3)))))
-    grain = float(np.quantile(steps[seeds], 0.35))
+    grain = quantile(steps[seeds], 0.35)
     if grain > _MAX_GRAIN:
         return None
     max_step = max(_MIN_STEP, 2.5 * grain)
     is_smooth = steps <= max_step
     surface, noise = _fit_surface(lab, is_smooth, seeds)
 
-    if noise > _MAX_NOISE:
+    if min(noise, 1.25 * grain) > _MAX_NOISE:  # a texture, and not just uneven light
         return None
     difference = _largest(*cv2.split(cv2.absdiff(lab, surface)))
     tolerance = max(_MIN_TOLERANCE, 4 * min(noise, 1.5))
@@ -162,30 +173,35 @@ def _fit_surface(
     """The board's colour everywhere, as a quadratic in x and y, and the scatter about that."""
     step = max(1, max(lab.shape) // _FIT_SIDE)
     grid = np.s_[::step, ::step]
-    on_seeds = lab[seeds & is_smooth]
-    on_seeds = on_seeds[:: max(1, len(on_seeds) // 100)].astype(np.float32)
-    weights = np.array([_LIGHTNESS_WEIGHT / 2, 1, 1], np.float32)  # light falls off, hue holds
-    apart = (np.abs(on_seeds[:, None] - on_seeds) * weights).max(axis=2)
-    commonest = on_seeds[(apart < 6).sum(axis=1).argmax()]
-
-    values = lab[grid].astype(np.float32)
-    is_near = cv2.inRange(lab, commonest - 6 / weights, commonest + 6 / weights) > 0
+    on_seeds = lab[np.nonzero(seeds & is_smooth)]
+    on_seeds = on_seeds[:: max(1, len(on_seeds) // 40)].T.astype(np.float32)
+    is_same = (np.abs(on_seeds[:, None] - on_seeds[..., None]) < _SAME_BOARD[:, None, None]).all(0)
+    commonest = on_seeds[:, is_same.sum(axis=1).argmax()]
+    is_near = cv2.inRange(lab, commonest - _SAME_BOARD, commonest + _SAME_BOARD) > 0
     is_used = reached(is_smooth, seeds & is_near)[grid].ravel()
     if not is_used.any():
         return np.full_like(lab, commonest), 0
-    height, width = values.shape[:2]
-    y, x = (2 * np.indices((height, width)).reshape(2, -1) / [[height], [width]]) - 1
-    terms = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=1)
-    values, is_fitted = values.reshape(-1, 3), is_used
+
+    height, width = lab[grid].shape[:2]
+    terms = _quadratic_terms(height, width)
+    values, is_fitted = lab[grid].reshape(-1, 3).astype(np.float32), is_used
     for _ in range(3):
         used = terms[is_fitted]
-        ridge = np.diag([0, 1, 1, 1, 1, 1]) * len(used) * 1e-3
-        surface = terms @ np.linalg.solve(used.T @ used + ridge, used.T @ values[is_fitted])
-        errors = (np.abs(values - surface) * [_LIGHTNESS_WEIGHT, 1, 1]).max(axis=1)
-        noise = float(np.median(errors[is_used]))
+        surface = terms @ np.linalg.solve(
+            used.T @ used + _RIDGE * len(used), used.T @ values[is_fitted]
+        )
+        lightness, a, b = np.abs(values - surface).T
+        errors = np.maximum(_LIGHTNESS_WEIGHT * lightness, np.maximum(a, b))
+        noise = quantile(errors[is_used], 0.5)
         is_fitted = is_used & (errors <= 2.5 * noise + 0.5)
     coarse = surface.reshape(height, width, 3).round().clip(0, 255).astype(np.uint8)
     return resized(coarse, lab.shape), noise
+
+
+@lru_cache(maxsize=64)
+def _quadratic_terms(height: int, width: int) -> np.ndarray:
+    y, x = 2 * np.indices((height, width)).reshape(2, -1) / [[height], [width]] - 1
+    return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=1).astype(np.float32)
 
 
 def _tightened(is_covered: np.ndarray, difference: np.ndarray, is_shaded: np.ndarray) -> np.ndarray:

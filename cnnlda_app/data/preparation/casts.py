@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from cnnlda_app.data.preparation.parts import Finding, Tint
+from cnnlda_app.data.preparation.parts import Finding, Surface, Tint
 from cnnlda_app.data.preparation.regions import grown, shrunk
 
 _MAX_CAST = 0.35  # a tint beyond this is a colour
@@ -13,8 +13,8 @@ _MIN_CAST, _FAINT = 0.035, 0.1
 _USABLE = (40, 253)  # levels that are neither lost in noise nor clipped
 _MIN_CARD_PATCHES, _MIN_GREYS, _SAME_TINT = 10, 3, 0.05
 _MIN_WITNESSES = 3
-_SAMPLED_PIXELS, _CELLS = 6000, 35
-_MIN_SURFACE = 0.006  # of the surroundings
+_SAMPLED_PIXELS, _CELLS = 3000, 35
+_MIN_SURFACE, _MIN_BOARD = 0.006, 0.3  # of the surroundings
 
 
 def tint_of(colour: Sequence[float]) -> Tint:
@@ -25,19 +25,19 @@ def tint_of(colour: Sequence[float]) -> Tint:
 
 def own_tint(colours: np.ndarray, organism: np.ndarray) -> Tint:
     """That of an organism's palest parts, in which a cast shows best."""
-    pixels = colours[shrunk(organism, 1) if organism.sum() > 500 else organism]
-    pixels = pixels[:: max(1, len(pixels) // _SAMPLED_PIXELS)] + np.float32(1)
-    weights = pixels.min(axis=1) ** 2
+    step = max(1, round((np.count_nonzero(organism) / _SAMPLED_PIXELS) ** 0.5))
+    pixels = colours[::step, ::step][shrunk(organism, 1)[::step, ::step]] + np.float32(1)
+    weights = _least(pixels) ** 2
     return tint_of(weights @ pixels / weights.sum()) if len(pixels) else (0, 0)
 
 
-def board_tint(colours: np.ndarray, organism: np.ndarray) -> Tint | None:
-    """That of the surface nearest to grey, be it the board, a label or a ruler, if any is near."""
+def greyest_surface(colours: np.ndarray, organism: np.ndarray) -> Surface | None:
+    """The one nearest to grey, be it the board, a label or a ruler, if any is near."""
     step = max(1, round((organism.size / _SAMPLED_PIXELS) ** 0.5))
     pixels = colours[::step, ::step][~grown(organism[::step, ::step].copy(), 1)]
-    logs = np.log(pixels[pixels.min(axis=1) >= _USABLE[0]].astype(np.float32))
+    logs = np.log(pixels[_least(pixels) >= _USABLE[0]].astype(np.float32))
     tints = logs[:, ::2] - logs[:, 1:2]
-    tints = tints[np.abs(tints).max(axis=1) < _MAX_CAST]
+    tints = tints[np.maximum(*np.abs(tints).T) < _MAX_CAST]
     cells = ((tints + _MAX_CAST) / (2 * _MAX_CAST) * _CELLS).astype(int).clip(0, _CELLS - 1)
     counts = np.bincount(cells @ [_CELLS, 1], minlength=_CELLS**2).reshape(_CELLS, _CELLS)
     counts = cv2.boxFilter(counts.astype(np.float32), -1, (3, 3), normalize=False)
@@ -45,8 +45,8 @@ def board_tint(colours: np.ndarray, organism: np.ndarray) -> Tint | None:
     if not (peaks := np.argwhere(is_peak & (counts > 0))).size:
         return None
     nearest = peaks[np.hypot(*(peaks - (_CELLS - 1) / 2).T).argmin()]
-    red, blue = tints[np.abs(cells - nearest).max(axis=1) <= 2].mean(axis=0)
-    return round(float(red), 4), round(float(blue), 4)
+    own = tints[np.maximum(*np.abs(cells - nearest).T) <= 2]
+    return Surface(tint=own.mean(axis=0).tolist(), is_board=len(own) > _MIN_BOARD * len(pixels))
 
 
 def card_tint(colours: np.ndarray, organism: np.ndarray) -> Tint | None:
@@ -76,11 +76,11 @@ def card_tint(colours: np.ndarray, organism: np.ndarray) -> Tint | None:
 
 
 def witnesses(findings: Sequence[Finding]) -> np.ndarray:
-    """(n, 4): the tints of the board and of the organism, less any cast that a card shows."""
+    """(n, 4): the tints of the greyest surface and of the organism, less any cast that a card shows."""
     rows = [
-        np.subtract([each.board_tint, each.own_tint], each.card_tint or (0, 0)).ravel()
+        np.subtract([each.surface.tint, each.own_tint], each.card_tint or (0, 0)).ravel()
         for each in findings
-        if each.board_tint and each.own_tint
+        if each.surface and each.own_tint
     ]
     return np.reshape(rows, (-1, 4))
 
@@ -89,18 +89,18 @@ def cast_of(finding: Finding, seen: np.ndarray) -> Tint:
     """The cast to take out of a photograph. `seen` are the dataset's `witnesses`.
 
     Cream card in white light looks like white card in warm light. But only the light tints the
-    organisms too. So a strong tint counts as a cast only if the organisms on boards like it differ
-    from the others by about as much. A faint one counts unless they plainly do not.
+    organisms too. So a tint counts as a cast only if the organisms beside such tints differ from
+    the others by about as much. A board's faint one counts unless they plainly do not.
     """
     if finding.card_tint:
         return finding.card_tint
-    if not finding.board_tint or (size := np.hypot(*finding.board_tint)) < _MIN_CAST:
+    if not (surface := finding.surface) or (size := np.hypot(*surface.tint)) < _MIN_CAST:
         return 0, 0
     boards, organisms = seen[:, :2], seen[:, 2:]
-    is_like = np.hypot(*(boards - finding.board_tint).T) <= size / 3
+    is_like = np.hypot(*(boards - surface.tint).T) <= size / 3
     is_nearer_grey = np.hypot(*boards.T) <= size / 2
     is_other = is_nearer_grey if is_nearer_grey.sum() >= _MIN_WITNESSES else ~is_like
-    is_cast = is_faint = size <= _FAINT
+    is_cast = is_faint = surface.is_board and size <= _FAINT
     if min(is_like.sum(), is_other.sum()) >= _MIN_WITNESSES:
         expected = boards[is_like].mean(axis=0) - boards[is_other].mean(axis=0)
         found = organisms[is_like].mean(axis=0) - organisms[is_other].mean(axis=0)
@@ -112,10 +112,16 @@ def cast_of(finding: Finding, seen: np.ndarray) -> Tint:
             is_cast = shares[0].mean() - shares[1].mean() + error > 0.5
         else:
             is_cast = np.hypot(*(found - expected)) < (0.6 - error) * np.hypot(*expected)
-    return finding.board_tint if is_cast else (0, 0)
+    return surface.tint if is_cast else (0, 0)
 
 
 def without_cast(colours: np.ndarray, cast: Tint) -> np.ndarray:
     """Floating-point colours, at the same mean brightness."""
     logs = np.array([cast[0], 0, cast[1]], np.float32)
     return colours * np.exp(logs.mean() - logs) if any(cast) else colours
+
+
+def _least(pixels: np.ndarray) -> np.ndarray:
+    """The least channel of each of (n, 3) pixels."""
+    red, green, blue = pixels.T
+    return np.minimum(np.minimum(red, green), blue)

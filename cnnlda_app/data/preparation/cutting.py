@@ -20,9 +20,9 @@ _MAX_AREA, _MIN_AREA, _MAX_SIDE, _STRIDE = 224 * 224, 64 * 128, 448, 32
 _USUAL_EXTENT, _SMALL_SPECIMEN = 0.85, 0.2  # quantiles
 _DETAIL = 0.6  # of a file's resolution: the rest is as much noise, sharpening and JPEG as organism
 _PIXEL_BLUR = 0.5
+_MAX_WORKING_SCALE = 0.8  # to draw it any larger, its file is read again
 _MARGIN = 1
-_MIN_ZOOM = 1.2  # for less, the file is not read again
-_MAX_FILE_SIDE = 6000
+_MAX_FILE_SIDE = 4000
 
 
 class Canvas(Record):
@@ -86,7 +86,7 @@ def cut_out(shot: Shot, mask: np.ndarray, body: Body, cast: Tint, canvas: Canvas
     """Take an organism from its file, with as much detail as the canvas holds."""
     wanted = canvas.radius / body.radius
     colours = shot.colours
-    if wanted / _DETAIL >= _MIN_ZOOM:
+    if wanted > _MAX_WORKING_SCALE:
         colours = shot.enlarged(min(wanted / _DETAIL, _MAX_FILE_SIDE / max(mask.shape)))
     zoom = np.divide(colours.shape[:2], mask.shape)
     box = box_around(mask, 6)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from cnnlda_app.data.preparation.board import Board, find_board
-from cnnlda_app.data.preparation.casts import board_tint, card_tint, own_tint
+from cnnlda_app.data.preparation.casts import card_tint, greyest_surface, own_tint
 from cnnlda_app.data.preparation.graph_cut import cut_by_colour
 from cnnlda_app.data.preparation.parts import (
     Finding,
@@ -24,6 +24,7 @@ from cnnlda_app.data.preparation.regions import (
     shrunk,
 )
 from cnnlda_app.data.preparation.shot import Shot
+from cnnlda_app.data.preparation.spotting import Patches, likeness_to_surroundings, spot
 
 _MIN_BOARD_SHARE = 0.6
 _MAX_STRAY_SHARE = 0.03  # of the organism's area
@@ -31,7 +32,7 @@ _MIN_BODY_SHARE = 0.25  # of the largest piece's thickness
 _MIN_OVERLAP = 0.35  # of two pieces' colour histograms
 _MIN_EDGE = 2.8  # the step at an outline, in tolerances of the board
 _MAX_GAP_SHARE = 0.15
-_MAX_FRAME_SHARE = 0.6
+_MAX_LIKENESS = 0.75
 
 
 def whole(shot: Shot, doubt: str) -> Outline:
@@ -69,10 +70,11 @@ def without_network(shot: Shot, *, trusts_plain: bool = True) -> Outline | None:
     return _outline(shot, "plain", bodies + limbs, others, board, certainty=0.95 - 5 * stray)
 
 
-def with_network(shot: Shot, chances: np.ndarray) -> Outline:
-    """Draw the edge of what the network marks. `chances` has a value for each of its patches."""
-    if (chances[rim(chances.shape, 1)] > 0.5).mean() > _MAX_FRAME_SHARE:
-        return whole(shot, "it fills the frame")
+def with_network(shot: Shot, patches: Patches, spotter: np.ndarray) -> Outline:
+    """Draw the edge of what the network marks."""
+    chances = spot(patches, spotter)
+    if likeness_to_surroundings(patches, chances) > _MAX_LIKENESS:
+        return whole(shot, "nothing stands out in it")
     patch = max(2, round(shot.pixels.shape[0] / len(chances)))
     chances = resized(chances, shot.pixels.shape)
     is_marked = reached(chances > 0.5, chances > min(0.8, 0.95 * chances.max()))
@@ -91,8 +93,8 @@ def with_network(shot: Shot, chances: np.ndarray) -> Outline:
         board = None
     else:
         organism, certainty = reached(board.is_covered, is_marked, 8), 0.9
-        attached = opened(organism & (chances < 0.2), max(1, patch // 8))
-        if attached.sum() > _MAX_STRAY_SHARE * (organism & is_marked).sum():
+        attached = opened(organism & (chances < 0.2), max(1, patch // 14))
+        if attached.sum() > _MAX_STRAY_SHARE / 2 * (organism & is_marked).sum():
             cut = cut_by_colour(shot.colours, chances, is_marked, patch, ~board.is_covered)
             organism &= cut | ~grown(attached, patch * 3 // 2)
             certainty = 0.7
@@ -112,12 +114,17 @@ def with_network(shot: Shot, chances: np.ndarray) -> Outline:
 
 
 def _one_specimen(shot: Shot, pieces: list[Piece], chances: np.ndarray) -> list[Piece]:
-    """The surest piece, those of like colours, and any other that lies close to them."""
+    """The surest piece, those of like colours near by, and any other that lies close to them."""
     main = max(pieces, key=lambda each: (chances[each.box][each.mask] ** 8).sum() * each.thickness)
     pieces = [each for each in pieces if each.area > main.area / 100]
     alike = [each for each in pieces if _overlap(shot, main, each) >= _MIN_OVERLAP]
+    gathered = reached(
+        grown(joined(alike, chances.shape), max(main.mask.shape) // 2),
+        joined([main], chances.shape),
+    )
+    alike = [each for each in alike if gathered[each.box][each.mask].any()]
     near = grown(joined(alike, chances.shape), min(15, round(main.thickness)))
-    return [each for each in pieces if (near[each.box] & each.mask).any()]
+    return [each for each in pieces if near[each.box][each.mask].any()]
 
 
 def _may_have_eaten(board: Board, organism: np.ndarray) -> bool:
@@ -195,7 +202,7 @@ def _outline(
         certainty=round(float(certainty), 3),
         doubt=doubt,
         parts=parts,
-        board_tint=None if route == "given" else board_tint(colours, organism),
+        surface=None if route == "given" else greyest_surface(colours, organism),
         card_tint=card_tint(colours, organism) if route == "network" else None,
         own_tint=own_tint(colours, organism),
     )

@@ -1,9 +1,9 @@
 """What is learnt once from a sample of a dataset, and then prepares any photograph alone."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,20 +11,14 @@ from cnnlda_app.data.preparation.casts import cast_of, witnesses
 from cnnlda_app.data.preparation.corrections import Correction, Traits
 from cnnlda_app.data.preparation.cutting import Canvas, cut_out, fit_canvas, place
 from cnnlda_app.data.preparation.finding import whole, with_network, without_network
-from cnnlda_app.data.preparation.parts import Outline, Piece, Route, Tint
+from cnnlda_app.data.preparation.parts import Outline, Route, Tint
 from cnnlda_app.data.preparation.poses import Body, Pose, Template, learn_template
-from cnnlda_app.data.preparation.regions import shrunk
+from cnnlda_app.data.preparation.sampling import Map, survey
 from cnnlda_app.data.preparation.shot import Shot
-from cnnlda_app.data.preparation.spotting import Eye, learn_spotter, spot
+from cnnlda_app.data.preparation.spotting import Eye, learn_spotter
 from cnnlda_app.data.rendering import Rendering, hiding_backdrops
 from cnnlda_app.util.records import Record
 
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-
-_MIN_SIDE = 64  # of the longer side; a smaller image is too coarse to cut
-_MIN_OUTLINED_SHARE = 0.6
-_MIN_PLAIN_SHARE = 0.9  # with more, a dataset is taken to be plain without the network's word
-_TEACHERS = 16  # plain images from which the spotter learns
 _ARRAYS = ("spotter", "examples", "witnesses")
 
 
@@ -43,7 +37,7 @@ class Habits(Record):
     trusts_plain: bool = True
     canvas: Canvas | None = None
     is_handed: bool = False
-    is_upright: bool = False
+    upright_share: float = 0
     usual_misfit: float = 1
     quarter_turns: int = 0
     unwanted: tuple[Traits, ...] = ()
@@ -87,7 +81,7 @@ class Guide:
         spotter = (
             self.spotter if self.spotter.size else learn_spotter([patches], [None], eye.props())
         )
-        return with_network(shot, spot(patches, spotter))
+        return with_network(shot, patches, spotter)
 
     def prepare(
         self, shot: Shot, outline: Outline, correction: Correction | None = None
@@ -146,18 +140,13 @@ class Guide:
 
     @cached_property
     def _template(self) -> Template:
-        return Template(self.examples, self.habits.is_handed, self.habits.is_upright)
+        return Template(self.examples, self.habits.is_handed, self.habits.upright_share)
 
 
 def learn_guide(shots: Sequence[Shot], eye: Eye, map_: Map = map) -> tuple[Guide, list[Outline]]:
     """The guide for a sample of a dataset, and the sample's outlines."""
     nothing = np.zeros(0, np.float32)
-    why_whole, trusts_plain, spotter = "", True, nothing
-    if np.median([max(shot.pixels.shape[:2]) for shot in shots]) < _MIN_SIDE:
-        why_whole = "they are too small to cut out"
-    else:
-        outlines, trusts_plain, spotter = _outline_sample(shots, eye, map_)
-        why_whole = _why_whole(shots, outlines)
+    why_whole, trusts_plain, spotter, outlines = survey(shots, eye, map_)
     if why_whole:
         habits = Habits(why_whole=why_whole)
         outlines = [Guide(habits, nothing, nothing, nothing).outline(shot, eye) for shot in shots]
@@ -177,61 +166,8 @@ def learn_guide(shots: Sequence[Shot], eye: Eye, map_: Map = map) -> tuple[Guide
         trusts_plain=trusts_plain,
         canvas=fit_canvas(bodies, [each[0] for each in poses], zooms, backdrop),
         is_handed=template.is_handed,
-        is_upright=template.is_upright,
+        upright_share=template.upright_share,
         usual_misfit=np.median(misfits),
     )
     seen = witnesses([outline.finding for outline in outlines])
     return Guide(habits, spotter, template.examples, seen), outlines
-
-
-def _outline_sample(
-    shots: Sequence[Shot], eye: Eye, map_: Map
-) -> tuple[list[Outline], bool, np.ndarray]:
-    """The outlines, whether the plain ones bear out the network's, and the spotter."""
-    outlines = list(map_(without_network, shots))
-    hard = [n for n, outline in enumerate(outlines) if outline is None]
-    if not hard:
-        return outlines, True, np.zeros(0, np.float32)
-    easy = [n for n, outline in enumerate(outlines) if outline is not None]
-    masks = {n: outlines[n].mask(outlines[n].finding.kept) for n in easy}
-    is_plain = len(easy) >= _MIN_PLAIN_SHARE * len(shots)
-    looked = hard + easy[:_TEACHERS]
-    seen = dict(zip(looked, map_(eye.look, [shots[n].colours for n in looked]), strict=True))
-    known = [masks.get(n) if is_plain or shots[n].mask is not None else None for n in looked]
-    spotter = learn_spotter(list(seen.values()), known, eye.props())
-
-    def by_network(n: int) -> Outline:
-        return with_network(shots[n], spot(seen.get(n) or eye.look(shots[n].colours), spotter))
-
-    checked = [] if is_plain else [n for n in easy[:_TEACHERS] if shots[n].mask is None]
-    agree = [_agree(masks[n], o) for n, o in zip(checked, map_(by_network, checked), strict=True)]
-    trusts_plain = sum(agree) >= 0.85 * len(agree) and len(easy) >= 0.4 * len(shots)
-    if not trusts_plain:
-        hard += [n for n in easy if shots[n].mask is None]
-    for n, outline in zip(hard, map_(by_network, hard), strict=True):
-        outlines[n] = outline
-    return outlines, trusts_plain, spotter
-
-
-def _agree(mask: np.ndarray, outline: Outline) -> bool:
-    other = outline.mask(outline.finding.kept)
-    return bool((mask & other).sum() > 0.85 * (mask | other).sum())
-
-
-def _why_whole(shots: Sequence[Shot], outlines: Sequence[Outline]) -> str:
-    pairs = [(s, o) for s, o in zip(shots, outlines, strict=True) if o.finding.route != "given"]
-    if np.mean([o.finding.route != "whole" for _, o in pairs] or [True]) < _MIN_OUTLINED_SHARE:
-        return "they show no outline, as in close-ups and textures"
-    if np.mean([_is_stroke(*pair) for pair in pairs] or [False]) > 0.5:
-        return "they are strokes, as in digits and line drawings"
-    return ""
-
-
-def _is_stroke(shot: Shot, outline: Outline) -> bool:
-    """Whether it is thin, and of pure black or white."""
-    mask = outline.mask(outline.finding.kept)
-    if not mask.any() or np.ptp(shot.pixels[mask], axis=1).mean() > 3:
-        return False
-    piece, ink = Piece(mask), shot.pixels[shrunk(mask, 1)]
-    is_pure = not ink.size or np.mean((ink < 48) | (ink > 207)) > 0.6
-    return bool(is_pure and piece.thickness < 0.2 * max(piece.mask.shape))

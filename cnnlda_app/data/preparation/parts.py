@@ -32,6 +32,13 @@ class Part(Record):
         return bool((np.abs(np.subtract(self.traits, traits)) <= _SAME_PART).all())
 
 
+class Surface(Record):
+    """A part of the surroundings: the board itself, or something small on it."""
+
+    tint: Tint
+    is_board: bool
+
+
 class Finding(Record):
     """What was found in a photograph.
 
@@ -39,15 +46,15 @@ class Finding(Record):
         route: From the user's mask, from a plain board, with the network, or not at all.
         certainty: From 0 to 1. `doubt` says in a phrase what lowered it most.
         parts: In the order of their numbers, from 1.
-        board_tint, card_tint: The tints of a nearly neutral board, and of a card's greys.
-        own_tint: That of the organism.
+        surface: The one that is nearest to grey.
+        card_tint, own_tint: The tints of a colour card's greys, and of the organism.
     """
 
     route: Route
     certainty: float
     doubt: str = ""
     parts: tuple[Part, ...] = ()
-    board_tint: Tint | None = None
+    surface: Surface | None = None
     card_tint: Tint | None = None
     own_tint: Tint | None = None
 

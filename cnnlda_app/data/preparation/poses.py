@@ -18,7 +18,8 @@ _PATTERN_WEIGHT = 0.6  # against the shape
 _NEIGHBOURS = 3
 _TIE, _UPRIGHT_TIE = 1.2, 1.6  # ratios of two misfits
 _NEARLY_LEVEL = 30  # degrees
-_MIN_UPRIGHT_SHARE = 0.75
+_MOSTLY, _NEARLY_ALL = 0.75, 0.95
+_POOR_FIT = 0.25
 _MIN_HANDEDNESS = 0.3
 
 
@@ -98,12 +99,12 @@ class Template:
     Attributes:
         examples: (n, rings, angles) signatures.
         is_handed: Whether they have a left and a right hand, as single wings do.
-        is_upright: Whether most were photographed that way up, which then settles a doubt.
+        upright_share: Of those that were photographed that way up. A large one settles doubts.
     """
 
     examples: np.ndarray
     is_handed: bool
-    is_upright: bool
+    upright_share: float
 
     def poses(self, signature: np.ndarray) -> tuple[list[Pose], float]:
         """The poses that fit about equally well, the best first, and the misfit of that.
@@ -121,10 +122,10 @@ class Template:
             return [Pose()], 1
         least = dips[0][0] + 0.01
         found = [(misfit, _pose_at(-misfits[hand], hand, step)) for misfit, hand, step in dips]
-        if self.is_upright:
-            level = [
-                each for each in found if each[0] <= _UPRIGHT_TIE * least and _is_level(each[1])
-            ]
+        if self.upright_share >= _MOSTLY:
+            is_stranger = self.upright_share >= _NEARLY_ALL and least > _POOR_FIT
+            limit = np.inf if is_stranger else _UPRIGHT_TIE * least
+            level = [each for each in found if each[0] <= limit and _is_level(each[1])]
             found = level[:1] or found
         poses: list[Pose] = []
         for misfit, pose in found:
@@ -159,8 +160,8 @@ def learn_template(signatures: Sequence[np.ndarray]) -> Template:
     if np.mean([pose.is_flipped for pose in poses]) > 0.5:
         turned, poses = _mirrored(turned), [pose.flipped() for pose in poses]
     angle = _upright_angle(_unit(turned.mean(axis=0)), poses, is_handed)
-    is_upright = np.mean([_is_level(pose.turned(angle)) for pose in poses]) >= _MIN_UPRIGHT_SHARE
-    return Template(_turned(turned, angle).astype(np.float16), is_handed, bool(is_upright))
+    upright_share = float(np.mean([_is_level(pose.turned(angle)) for pose in poses]))
+    return Template(_turned(turned, angle).astype(np.float16), is_handed, upright_share)
 
 
 def _congealed(given: np.ndarray, *, may_flip: bool) -> tuple[np.ndarray, list[Pose]]:
@@ -183,9 +184,11 @@ def _upright_angle(mean: np.ndarray, poses: Sequence[Pose], is_handed: bool) -> 
     If they lay every way, a line of symmetry stands upright, with the end that reaches further
     at the top, as forewings do. A long axis lies level.
     """
-    long_axis = np.degrees(-np.angle(np.fft.rfft(mean[:_RINGS].sum(axis=0))[2])) / 2
-    level = 90 - long_axis if is_handed else -_mirror_line(mean)[0]
+    harmonics = np.fft.rfft(mean[:_RINGS].sum(axis=0))
+    level = 90 + np.degrees(np.angle(harmonics[2])) / 2 if is_handed else -_mirror_line(mean)[0]
     usual = np.mean([np.exp(-1j * np.radians(pose.angle)) for pose in poses])
+    if is_handed and abs(harmonics[2]) < 0.6 * np.linalg.norm(harmonics):  # it has no long axis
+        return float(np.degrees(np.angle(usual)))
     if abs(usual) > 0.35:
         return float(level + 90 * round((np.degrees(np.angle(usual)) - level) / 90))
     outer = _turned(mean, level)[_RINGS * 2 // 3 : _RINGS].sum(axis=0)

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 _SCENES, _SIDE = 8, 448
+_GRAINS = ((1, 1), (150, 150), (2, 2), (120, 6), (1, 1), (60, 60), (2, 2), (200, 40))
 _PAPERS = ((250, 250, 248), (238, 228, 200), (215, 185, 135), (190, 192, 196))
 _INKS = ((20, 20, 20), (30, 40, 140), (150, 30, 30))
 _WORDS = ("Museum", "No. 4127", "leg. 1931", "Holotype", "10 mm", "Ecuador", "det.", "12.iv.08")
@@ -14,9 +15,10 @@ _WORDS = ("Museum", "No. 4127", "leg. 1931", "Holotype", "10 mm", "Ecuador", "de
 def scenes() -> Iterator[np.ndarray]:
     """Photographs of props alone. They are the same every time."""
     rng = np.random.default_rng(0)
-    for _ in range(_SCENES):
+    for number in range(_SCENES):
         colour = rng.uniform(60, 240) + rng.normal(0, 20, 3)
-        scene = Image.new("RGB", (_SIDE, _SIDE), tuple(colour.clip(0, 255).astype(int)))
+        board = colour * (1 + _grain(rng, _GRAINS[number % len(_GRAINS)]))
+        scene = Image.fromarray(board.clip(0, 255).astype(np.uint8))
         props = [draw(rng) for draw in (_ruler, _card, _label, _label, _discs)]
         for prop, (x, y) in zip(
             props, ((0, 330), (10, 10), (240, 10), (240, 150), (10, 210)), strict=True
@@ -27,6 +29,12 @@ def scenes() -> Iterator[np.ndarray]:
         pixels = np.rot90(np.asarray(scene), int(rng.integers(4))) * (1 - rng.random() * falloff)
         pixels += rng.normal(0, 3, falloff.shape)
         yield np.ascontiguousarray(pixels.clip(0, 255), np.uint8)
+
+
+def _grain(rng: np.random.Generator, cells: tuple[int, int]) -> np.ndarray:
+    """(side, side, 1): mottling, as of cork or foam, or streaks, as of wood or cloth."""
+    coarse = Image.fromarray(rng.normal(0, 0.1, cells).astype(np.float32))
+    return np.asarray(coarse.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC))[..., None]
 
 
 def _sheet(rng: np.random.Generator, width: int, height: int) -> Image.Image:

@@ -1,4 +1,4 @@
-"""Operations on boolean masks."""
+"""Operations on masks and small images."""
 
 from functools import cache
 
@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 Box = tuple[slice, slice]
+_MAX_DISC = 4
 
 
 def grown(mask: np.ndarray, radius: int) -> np.ndarray:
@@ -81,6 +82,12 @@ def resized_mask(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return resized(mask.view(np.uint8) * np.uint8(255), shape) > 127
 
 
+def quantile(values: np.ndarray, share: float) -> float:
+    """The value with this share of the others below it. NumPy's own takes far longer on few."""
+    place = int(share * (values.size - 1))
+    return float(np.partition(values, place, axis=None)[place])
+
+
 def scaled_shape(shape: tuple[int, ...], factor: float) -> tuple[int, int]:
     """A height and a width, times a factor."""
     return max(1, round(shape[0] * factor)), max(1, round(shape[1] * factor))
@@ -88,4 +95,7 @@ def scaled_shape(shape: tuple[int, ...], factor: float) -> tuple[int, int]:
 
 @cache
 def _disc(radius: int) -> np.ndarray:
+    """A square stands in for a large disc, as it is many times quicker."""
+    if radius > _MAX_DISC:
+        return np.ones((2 * round(0.85 * radius) + 1,) * 2, np.uint8)
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))

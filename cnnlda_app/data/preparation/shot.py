@@ -1,5 +1,6 @@
 """A photograph to prepare: its pixels at working size, and the way back to its file."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,8 @@ import numpy as np
 from cnnlda_app.data.decoding.headers import read_header
 from cnnlda_app.data.images import WORKING_SIDE, scan_image
 from cnnlda_app.data.rendering import Rendering
+
+_MIN_ZOOM = 1.2  # for less, the file is not read again
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +39,13 @@ class Shot:
         return max(1, header.longest_side / WORKING_SIDE)
 
     def enlarged(self, zoom: float) -> np.ndarray:
-        """The colours at `zoom` times the working size, or as near to that as the file allows."""
-        if self.open_original is None or min(zoom, self.max_zoom) <= 1:
+        """The colours at `zoom` times the working size or more, as far as the file allows."""
+        if self.open_original is None or min(zoom, self.max_zoom) < _MIN_ZOOM:
             return self.colours
+        halvings = max(0, math.floor(math.log2(self.max_zoom / zoom)))  # which need no resampling
+        side = math.ceil(self.max_zoom * WORKING_SIDE / 2**halvings)
         with self.open_original() as file:
-            scan = scan_image(file, self.rendering, side=round(zoom * WORKING_SIDE))
+            scan = scan_image(file, self.rendering, side=side)
         return in_colour(scan.pixels(self.rendering.backdrop))
 
 

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from cnnlda_app.data.preparation.corrections import Correction
-from cnnlda_app.data.preparation.guide import Guide, Map, Specimen, learn_guide
+from cnnlda_app.data.preparation.guide import Guide, Specimen, learn_guide
 from cnnlda_app.data.preparation.parts import Finding, Outline
+from cnnlda_app.data.preparation.sampling import Map
 from cnnlda_app.data.preparation.shot import Shot
 from cnnlda_app.data.preparation.spotting import Eye
 from cnnlda_app.data.store.datasets import StoredDataset
