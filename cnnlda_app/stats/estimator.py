@@ -30,10 +30,13 @@ def estimate_distances(
     *,
     in_sds: bool = True,
     ridge: float | None = None,
+    excess_noise: np.ndarray | None = None,
 ) -> ClassDistances | None:
     """None if no class has two specimens that differ. Without `in_sds` they are Euclidean.
 
     `ridge` is λ over the features' mean variance. It is best left to `stats.metric`.
+    `excess_noise` (K, K) is the class means' covariance beyond what their specimens explain, in
+    units of a usual specimen's.
     """
     contrasts = take_contrasts(features, labels, groups)
     rounding = 100 * np.finfo(contrasts.means.dtype).eps * np.abs(contrasts.means).max()
@@ -50,7 +53,8 @@ def estimate_distances(
     # 2. The noise in them.
     noise = _noise_of_means(contrasts, left_out)
     drift_share = np.maximum(sizes - 2, 0) / np.maximum(sizes - 1, 1)
-    pair_noise = of_pairs(noise - drift_share[:, None] * left_out.drift)
+    excess = np.zeros_like(noise) if excess_noise is None else excess_noise
+    pair_noise = of_pairs(noise - drift_share[:, None] * left_out.drift + left_out.noise * excess)
 
     # 3. The unit. Its error, on f degrees of freedom, would add 2/f to `plain` but not to the
     #    noise, which errs with it.
@@ -64,7 +68,7 @@ def estimate_distances(
     variances = trust * np.diag(noise) / left_out.noise + (1 - trust) / sizes
     covariances = noise / left_out.noise
     np.fill_diagonal(covariances, variances)
-    low, high = _bounds(squares, units, error, covariances, contrasts, left_out)
+    low, high = _bounds(squares, units, error, covariances + excess, contrasts, left_out)
     return ClassDistances(
         squares=squares,
         low=low.astype(np.float32),
