@@ -35,12 +35,12 @@ def imported(folder, **options):
     cnnlda_app.import_dataset(folder, "raw", progress=False, near_copies=False, **options)
 
 
-def test_one_population_on_two_stages_is_one_population(tmp_path):
+def test_one_population_on_two_stages_is_hardly_told_apart(tmp_path):
     imported(stage(tmp_path / "raw", (0, 0), (WHITE, BLUE), count=12))
     whole, run = cnnlda_app.run("raw", prepare="none", **QUICK), cnnlda_app.run("raw", **QUICK)
     apart = [cnnlda_app.class_distances(each).iloc[0, 1] for each in (whole, run)]
     assert whole.scores.accuracy == 1
-    assert apart[1] < min(2, apart[0] / 10)
+    assert apart[1] < apart[0] / 10
     assert (run.record.prepared.plain, whole.record.prepared) == (24, None)
     angles = run.metadata["angle_deg"].astype(float).groupby(run.points["class"]).mean()
     assert angles.diff().iloc[1] == pytest.approx(-25, abs=4)

@@ -22,7 +22,7 @@ _MIN_TOLERANCE, _MAX_NOISE = 3.0, 2.5  # differences from the fitted surface
 _SHADE = (0.45, 1.25)  # the lightness of a shadow or a glare, as a share of the board's
 _SHADOW_TINT, _MAX_TINT = 10, 18  # in a or b: light from the organism tints its shadow
 _DARK = 0.88
-_MAX_SLIVER_SHARE = 0.06
+_MAX_SLIVER_SHARE = 0.03
 _MAX_BEND = 0.11
 _MAX_GREY_CHROMA, _MIN_LIT = 15, 140
 _LAB_ORIGIN = np.array([16 * 2.55, -128, -128], np.float32)
@@ -93,11 +93,11 @@ def find_board(colours: np.ndarray, seeds: np.ndarray) -> Board | None:
     is_board = grown(grown(is_board, 1), 1) & is_open
     is_board &= ~_leaks(is_board, is_alike, is_open)
     is_board |= _hard_shadows(is_board, is_in_range & (tint <= _MAX_TINT) & (shade < 1), steps)
-    with_slivers = reached(is_board | (difference <= 2.5 * tolerance), is_board, 8)
-    if (with_slivers & ~is_board).sum() <= _MAX_SLIVER_SHARE * (~is_board).sum():
-        is_board = with_slivers  # as between two wings
-    is_covered = _tightened(~is_board, difference, is_shaded)
     lightness, *hue = surface[::8, ::8].mean(axis=(0, 1)) + _LAB_ORIGIN
+    if lightness > _MIN_LIT:  # on a dark board, they could be black stripes
+        is_trough = _is_trough(difference) & is_shaded & (shade < 1)
+        is_board |= _slivers(is_board, is_trough | (difference <= 2.5 * tolerance))
+    is_covered = _tightened(~is_board, difference, is_shaded)
     return Board(
         is_covered=is_covered,
         is_alike=is_alike,
@@ -119,6 +119,18 @@ def _leaks(is_board: np.ndarray, is_alike: np.ndarray, is_open: np.ndarray) -> n
     walled = flank & grown(~is_open, 2)
     lengths = [np.bincount(numbers[each], minlength=len(areas)) for each in (walled, flank)]
     return grown((lengths[0] > 0.6 * lengths[1]).take(numbers), 4) & is_dim
+
+
+def _is_trough(difference: np.ndarray) -> np.ndarray:
+    """The pixels that are nearer to the board than to what lies beside them, as a leg is not."""
+    return difference < cv2.dilate(difference, np.ones((7, 7))) * 0.55
+
+
+def _slivers(is_board: np.ndarray, is_like_it: np.ndarray) -> np.ndarray:
+    """Board that shows through narrow gaps, as between wings. Much of it would be a pale wing."""
+    slivers = reached(is_board | is_like_it, is_board, 8) & ~is_board
+    is_little = shrunk(slivers, 1).sum() <= _MAX_SLIVER_SHARE * (~is_board).sum()
+    return slivers & is_little
 
 
 def _hard_shadows(is_board: np.ndarray, is_dull: np.ndarray, steps: np.ndarray) -> np.ndarray:

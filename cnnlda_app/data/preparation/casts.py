@@ -76,7 +76,7 @@ def card_tint(colours: np.ndarray, organism: np.ndarray) -> Tint | None:
 
 
 def witnesses(findings: Sequence[Finding]) -> np.ndarray:
-    """(n, 4): the tints of the greyest surface and of the organism, less any cast that a card shows."""
+    """(n, 4): the tints of the greyest surface and of the organism, less any card's cast."""
     rows = [
         np.subtract([each.surface.tint, each.own_tint], each.card_tint or (0, 0)).ravel()
         for each in findings

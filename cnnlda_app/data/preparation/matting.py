@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cnnlda_app.data.preparation.regions import grown, reached, shrunk
+from cnnlda_app.data.preparation.regions import grown, opened, reached, shrunk
 
 _MIN_CONTRAST = 20  # of 255; with less, the mask decides
 _FAR_WEIGHT = 1e-3
@@ -53,5 +53,6 @@ def evened(colours: np.ndarray, opacity: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _inside(mask: np.ndarray, band: int) -> np.ndarray:
-    """The pixels that are surely organism."""
-    return next(each for radius in (band, 1, 0) if (each := shrunk(mask, radius)).any())
+    """The pixels that are surely organism. A thin leg has none, since the board tinges it all."""
+    inside = opened(shrunk(mask, band), band)
+    return inside if inside.any() else mask

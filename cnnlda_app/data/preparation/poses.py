@@ -189,7 +189,7 @@ def _upright_angle(mean: np.ndarray, poses: Sequence[Pose], is_handed: bool) -> 
     usual = np.mean([np.exp(-1j * np.radians(pose.angle)) for pose in poses])
     if is_handed and abs(harmonics[2]) < 0.6 * np.linalg.norm(harmonics):  # it has no long axis
         return float(np.degrees(np.angle(usual)))
-    if abs(usual) > 0.35:
+    if abs(usual) > np.clip(2 / np.sqrt(len(poses)), 0.35, 0.8):  # more than by chance
         return float(level + 90 * round((np.degrees(np.angle(usual)) - level) / 90))
     outer = _turned(mean, level)[_RINGS * 2 // 3 : _RINGS].sum(axis=0)
     return float(level if np.fft.rfft(outer)[1].real >= 0 else level + 180)

@@ -19,7 +19,7 @@ from cnnlda_app.data.preparation.spotting import (
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-_MIN_SIDE = 64  # of the longer side; a smaller image is too coarse to cut
+MIN_SIDE = 64  # of the longer side; a smaller image is too coarse to cut
 _MIN_OUTLINED_SHARE = 0.6
 _MAX_USUAL_LIKENESS = 0.58
 _MOSTLY_PLAIN, _OFTEN_PLAIN = 0.9, 0.4  # shares of the sample
@@ -39,7 +39,7 @@ class Survey(NamedTuple):
 
 def survey(shots: Sequence[Shot], eye: Eye, map_: Map) -> Survey:
     """Outline the sample, with the network only if some of it needs that."""
-    if np.median([max(shot.pixels.shape[:2]) for shot in shots]) < _MIN_SIDE:
+    if np.median([max(shot.pixels.shape[:2]) for shot in shots]) < MIN_SIDE:
         return Survey("they are too small to cut out")
     outlines = list(map_(without_network, shots))
     strokes = [
@@ -108,7 +108,7 @@ def _agree(one: Outline, other: Outline) -> bool:
 
 def _is_stroke(shot: Shot, outline: Outline) -> bool:
     """Whether it is thin, and of pure black or white."""
-    mask = _mask(outline)
+    mask = outline.numbers == 1  # without the holes of a 6 or an 8
     if not mask.any() or np.ptp(shot.pixels[mask], axis=1).mean() > 3:
         return False
     piece, ink = Piece(mask), shot.pixels[shrunk(mask, 1)]
