@@ -1,6 +1,6 @@
 """What a run is asked to do. Each option has its title and its help here, and nowhere else."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self, get_args
 
@@ -281,7 +281,11 @@ class StoredSpec(RunSpec):
 
     model_config = ConfigDict(extra="ignore")
 
-    prepare: str = "none"  # for the runs of format 1
+    @model_validator(mode="wrap")
+    @classmethod
+    def _default_to_whole_images(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
+        """Runs of format 1 have no `prepare`, and took their images whole."""
+        return validate({"prepare": "none"} | values if isinstance(values, dict) else values)
 
 
 OPTIONS: dict[str, Option] = {

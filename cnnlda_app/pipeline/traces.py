@@ -9,8 +9,9 @@ from sklearn.metrics.pairwise import nan_euclidean_distances
 
 from cnnlda_app.compute.parallel import parallel_imap
 from cnnlda_app.data.file_facts import FACTS, read_facts
+from cnnlda_app.data.preparation.sampling import MIN_SIDE
 from cnnlda_app.data.preparation.shot import Shot
-from cnnlda_app.data.store.guides import photograph_keys
+from cnnlda_app.data.store.guides import VERSION, photograph_keys
 from cnnlda_app.data.store.photographs import ORIGINALS
 from cnnlda_app.data.store.shots import stored_shots
 from cnnlda_app.data.surround import GRID, TRAITS, describe_surround
@@ -18,13 +19,12 @@ from cnnlda_app.features.cache import FeatureCache
 from cnnlda_app.pipeline.study import Study
 from cnnlda_app.util.files import fingerprint
 
-_CACHE_KEY = "photography-1"  # raise it when an image would be described otherwise
+_CACHE_KEY = f"photography-1-{VERSION}"  # raise the 1 when an image would be described otherwise
 _CELLS = [f"cell {cell}, {trait}" for cell in range(GRID**2) for trait in range(TRAITS)]
 _BORDER = [f"border {trait}" for trait in range(TRAITS)]
 _SIDES = ["short side", "long side"]
 _COLUMNS = [*_CELLS, *_BORDER, "has outline", "stands out", "is tight", *_SIDES, *FACTS]
 _MAX_THREADS = 8
-_SEARCHED_SIDE = 64  # preparation seeks no outline in smaller images
 _MIN_FREE_SHARE = 0.5  # of the images, in which a part of the frame must show background
 _ROUNDING = 0.25  # an SD in steps of 8-bit Lab, which rounding and compression alone can cause
 _SIMILAR_SIZE = 0.03
@@ -55,7 +55,7 @@ def find_traces(study: Study, groups: pd.Series) -> Traces:
     which the faintest difference would look vast.
     """
     table, rng = _descriptions(study, groups.index), np.random.default_rng(0)
-    was_searched = study.preparation is not None and table["long side"].median() >= _SEARCHED_SIDE
+    was_searched = study.preparation is not None and table["long side"].median() >= MIN_SIDE
     found_none = was_searched and study.prepared is None
     has_background = bool(table["has outline" if found_none else "stands out"].mean() >= 0.5)
     surround = _surround(table) if has_background else np.empty((len(table), 0))

@@ -39,8 +39,8 @@ def greyest_surface(colours: np.ndarray, organism: np.ndarray) -> Surface | None
     tints = logs[:, ::2] - logs[:, 1:2]
     tints = tints[np.maximum(*np.abs(tints).T) < _MAX_CAST]
     cells = ((tints + _MAX_CAST) / (2 * _MAX_CAST) * _CELLS).astype(int).clip(0, _CELLS - 1)
-    counts = np.bincount(cells @ [_CELLS, 1], minlength=_CELLS**2).reshape(_CELLS, _CELLS)
-    counts = cv2.boxFilter(counts.astype(np.float32), -1, (3, 3), normalize=False)
+    in_cell = np.bincount(cells @ [_CELLS, 1], minlength=_CELLS**2).reshape(_CELLS, _CELLS)
+    counts = cv2.boxFilter(in_cell.astype(np.float32), -1, (3, 3), normalize=False)
     is_peak = counts >= np.maximum(cv2.dilate(counts, np.ones((5, 5))), _MIN_SURFACE * len(pixels))
     if not (peaks := np.argwhere(is_peak & (counts > 0))).size:
         return None

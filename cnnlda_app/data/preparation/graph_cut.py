@@ -92,7 +92,8 @@ def _shaded(colours: np.ndarray) -> np.ndarray:
 def _bins(colours: np.ndarray) -> np.ndarray:
     """The cell of each pixel in a histogram over L, a and b."""
     cells = cv2.LUT(cv2.cvtColor(colours, cv2.COLOR_RGB2Lab), _BIN_OF)
-    return np.ravel_multi_index(cv2.split(cells), _BINS)  # type: ignore[arg-type]
+    lightness, a, b = np.moveaxis(cells.astype(np.int32), 2, 0)
+    return (lightness * _BINS[1] + a) * _BINS[2] + b
 
 
 def _frequencies(bins: np.ndarray) -> np.ndarray:

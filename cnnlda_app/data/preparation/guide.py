@@ -143,7 +143,9 @@ class Guide:
         return Template(self.examples, self.habits.is_handed, self.habits.upright_share)
 
 
-def learn_guide(shots: Sequence[Shot], eye: Eye, map_: Map = map) -> tuple[Guide, list[Outline]]:
+def learn_guide(
+    shots: Sequence[Shot], eye: Eye, map_: Map = map
+) -> tuple[Guide, Sequence[Outline]]:
     """The guide for a sample of a dataset, and the sample's outlines."""
     nothing = np.zeros(0, np.float32)
     why_whole, trusts_plain, spotter, outlines = survey(shots, eye, map_)

@@ -13,7 +13,7 @@ from cnnlda_app.errors import DamagedError
 from cnnlda_app.util.files import fingerprint
 from cnnlda_app.util.npz import array_names, read_array, write_arrays
 
-_VERSION = 1  # raise it when the same photograph would be prepared otherwise
+VERSION = 1  # raise it when the same photograph would be prepared otherwise
 _SAMPLE_SIZE = 64
 
 
@@ -44,7 +44,7 @@ def load_guide(dataset: StoredDataset) -> StoredGuide | None:
     with contextlib.suppress(DamagedError):  # it is learnt again
         arrays = {name: read_array(path, name) for name in array_names(path)}
         is_current = (
-            arrays["version"] == _VERSION
+            arrays["version"] == VERSION
             and len(dataset.images) < 2 * arrays["images"]
             and pd.Index(arrays["sample"]).isin(photograph_keys(dataset)).all()
         )
@@ -56,12 +56,12 @@ def load_guide(dataset: StoredDataset) -> StoredGuide | None:
 def save_guide(dataset: StoredDataset, guide: Guide) -> StoredGuide:
     """Make it the dataset's guide."""
     sample = np.array(photograph_keys(dataset)[guide_sample(dataset)].tolist())
-    facts = {"version": _VERSION, "images": len(dataset.images), "sample": sample}
+    facts = {"version": VERSION, "images": len(dataset.images), "sample": sample}
     write_arrays(dataset.folder / PREPARED / "guide.npz", guide.arrays() | facts)
     return _stored(dataset, guide)
 
 
 def _stored(dataset: StoredDataset, guide: Guide) -> StoredGuide:
-    name = fingerprint(_VERSION, [each.tobytes().hex() for each in guide.arrays().values()])
+    name = fingerprint(VERSION, [each.tobytes().hex() for each in guide.arrays().values()])
     own = {"quarter_turns": dataset.record.quarter_turns, "unwanted": dataset.unwanted_parts}
     return StoredGuide(name, replace(guide, habits=guide.habits.model_copy(update=own)))
