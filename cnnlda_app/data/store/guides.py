@@ -43,10 +43,11 @@ def load_guide(dataset: StoredDataset) -> StoredGuide | None:
         return None
     with contextlib.suppress(DamagedError):  # it is learnt again
         arrays = {name: read_array(path, name) for name in array_names(path)}
+        keys, sample = photograph_keys(dataset), arrays["sample"].tolist()
         is_current = (
             arrays["version"] == VERSION
             and len(dataset.images) < 2 * arrays["images"]
-            and pd.Index(arrays["sample"]).isin(photograph_keys(dataset)).all()
+            and keys[keys.isin(sample)].nunique() == len(sample)
         )
         if is_current:
             return _stored(dataset, Guide.restore(arrays))
