@@ -36,16 +36,15 @@ class Outlines:
 
     @cached_property
     def found(self) -> pd.DataFrame:
-        """By image id, the least certain first, its row of `rows_as_found`.
+        """By image id, the least certain first: `route`, `doubt`, and `position` in the rows.
 
-        Corrections change neither the rows nor their order.
+        Corrections change neither these nor their order.
         """
-        rows, keys = rows_as_found(self.dataset, self.stored), photograph_keys(self.dataset)
-        if rows.empty:
-            return rows
-        positions = pd.Series(rows.index.get_indexer(keys), keys.index)
+        keys = photograph_keys(self.dataset)
+        positions = pd.Series(self._rows.index.get_indexer(keys), keys.index)
         positions = positions[positions >= 0]
-        rows = rows.iloc[positions].set_axis(positions.index)
+        rows = self._rows.reindex(columns=["route", "doubt", "certainty"]).iloc[positions]
+        rows = rows.set_axis(positions.index).assign(position=positions)
         return rows.sort_values("certainty", kind="stable")
 
     def correction(self, image_id: int) -> Correction:
@@ -58,7 +57,7 @@ class Outlines:
             raise UserError("That image is no longer in the dataset.")
         if image_id not in self.found.index:
             raise UserError(f"{self.dataset.images['file'][image_id]} has not been prepared yet.")
-        return read_outline_of(self.dataset.folder / PREPARED, self.found.loc[image_id])
+        return _outline(self, image_id)
 
     def kept(self, image_id: int) -> Kept:
         """The numbers of the parts that are now the organism."""
@@ -67,7 +66,7 @@ class Outlines:
     def version(self, image_id: int) -> str:
         """A name that changes whenever the prepared image does."""
         kept, turns = self.kept(image_id), self.dataset.record.quarter_turns
-        pose, source = self.correction(image_id).pose, self.found.at[image_id, "key"]
+        pose, source = self.correction(image_id).pose, self._row(image_id).name
         return fingerprint(self.stored.id, source, kept, pose, turns)
 
     def is_as_found(self, image_id: int) -> bool:
@@ -77,9 +76,8 @@ class Outlines:
 
     def picture(self, image_id: int) -> np.ndarray:
         """The prepared image, in its best pose."""
-        if not self.is_as_found(image_id) or self.found.at[image_id, "variant"]:
+        if not self.is_as_found(image_id) or (row := self._row(image_id))["variant"]:
             return self.cut(image_id)[0][0]
-        row = self.found.loc[image_id]
         pixels = next(read_pixels(self.dataset.folder / PREPARED, [tuple(row[PLACE])]))
         return np.rot90(pixels, self.dataset.record.quarter_turns - int(row["turns"]))
 
@@ -93,7 +91,8 @@ class Outlines:
         """By image id, the parts before and after, where dropping these everywhere changes them."""
         before = self.dataset.unwanted_parts
         states, changes = (before, (*before, *unwanted)), {}
-        for image_id, text in self.found["finding"].items():
+        texts = self._rows["finding"].iloc[self.found["position"]]
+        for image_id, text in zip(self.found.index, texts, strict=True):
             if correction := self.dataset.corrections.get(image_id):
                 old, new = map(partial(correction.kept, self.outline(image_id)), states)
             else:
@@ -101,6 +100,13 @@ class Outlines:
             if old != new:
                 changes[image_id] = old, new
         return changes
+
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        return rows_as_found(self.dataset, self.stored)
+
+    def _row(self, image_id: int) -> pd.Series:
+        return self._rows.iloc[self.found.at[image_id, "position"]]
 
 
 def open_outlines(dataset: StoredDataset) -> Outlines | None:
@@ -126,6 +132,11 @@ def require_outlines(dataset: StoredDataset) -> Outlines:
 def _open(dataset: StoredDataset, _files: object) -> Outlines | None:
     stored = load_guide(dataset)
     return Outlines(dataset, stored) if stored else None
+
+
+@lru_cache(maxsize=32)
+def _outline(outlines: Outlines, image_id: int) -> Outline:
+    return read_outline_of(outlines.dataset.folder / PREPARED, outlines._row(image_id))
 
 
 @lru_cache(maxsize=8)

@@ -317,3 +317,8 @@ clientside_callback(
     Input("outline-editor", "opened"),
     prevent_initial_call=True,
 )
+clientside_callback(
+    "isAsking => !isAsking",  # or else Escape would close both dialogs
+    Output("outline-editor", "closeOnEscape"),
+    Input("outline-asking", "opened"),
+)

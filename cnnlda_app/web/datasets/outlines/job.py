@@ -98,13 +98,15 @@ def _state(dataset: StoredDataset) -> tuple[str, bool]:
     State("outline-job", "data"),
     State(state("dataset"), "data"),
 )
-def _follow(section: str, clicks: int | None, *rest: Any) -> Any:
+def _follow(section: str, clicks: int | None, for_download: str | None, *rest: Any) -> Any:
     *_, followed, dataset_id = rest
     if section != "outlines":
         return True, None, "none", no_update, no_update
     dataset = load_dataset(services.home(), dataset_id)
     if ctx.triggered_id == "outline-prepare" and clicks:
         followed = _start(dataset).id
+    elif ctx.triggered_id == "outline-download-job":
+        followed = for_download
     job = _active_job(dataset_id) or (read_job(services.home(), followed) if followed else None)
     if job and job.is_active:
         return False, job_panel(job), "none", job.id, time.time()
@@ -126,21 +128,23 @@ def _download(clicks: int | None, dataset_id: str) -> Any:
         return no_update
     dataset = load_dataset(services.home(), dataset_id)
     if complete_preparation(dataset):
-        return {"address": export_address(dataset_id), "at": time.time()}, no_update
+        return {"address": export_address(dataset_id), "at": time.time()}, None
     return no_update, _start(dataset).id
 
 
 @callback(
     Output("outline-file", "data", allow_duplicate=True),
-    Input(ENDED, "data"),
-    State("outline-download-job", "data", allow_optional=True),
-    State(state("dataset"), "data", allow_optional=True),
+    Input(PREPARED, "data"),
+    State("outline-download-job", "data"),
+    State("outline-file", "data"),
+    State(state("dataset"), "data"),
     prevent_initial_call=True,
 )
-def _download_when_done(ended: str, awaited: str | None, dataset_id: str) -> Any:
-    if not awaited or ended != awaited or read_job(services.home(), ended).state != "done":
+def _download_when_done(_prepared: Any, awaited: str | None, last: Any, dataset_id: str) -> Any:
+    if not awaited or read_job(services.home(), awaited).state != "done":
         return no_update
-    return {"address": export_address(dataset_id), "at": time.time()}
+    file = {"address": export_address(dataset_id), "at": awaited}
+    return no_update if file == last else file
 
 
 clientside_callback(
