@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, confirm
 
 import cnnlda_app
+from cnnlda_app.catalogue import FINDER
 from cnnlda_app.cli.options import AsJson
 from cnnlda_app.cli.printing import print_json, print_table
 from cnnlda_app.util.text import size
@@ -65,6 +66,7 @@ def _examine() -> dict[str, Any]:
     from cnnlda_app.util.home import Home
 
     home = Home.open()
+    files = {FINDER: None} | weights.cached_weights()
     folders = {"everything stored": home.root, **weights.folders()}
     return {
         "versions": {
@@ -76,7 +78,7 @@ def _examine() -> dict[str, Any]:
             {"name": name, "description": description, "precision": devices.fastest_precision(name)}
             for name, description in devices.describe_devices().items()
         ],
-        "weights": {name: path and str(path) for name, path in weights.cached_weights().items()},
+        "weights": {name: path and str(path) for name, path in files.items()},
         "folders": [
             {
                 "holds": holds,
