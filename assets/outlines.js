@@ -19,6 +19,11 @@
     return point.every((share) => share >= 0 && share <= 1) ? point : null;
   }
 
+  // Clearing the store closes the editor in turn, so an empty one must be left alone.
+  window.dash_clientside.cnnlda.leaveOutline = (isOpen, shown) => {
+    if (!isOpen && shown) set({ state: "outline" }, null);
+  };
+
   document.addEventListener("click", (event) => {
     const { target } = event;
     const tile = target.closest?.("[data-outline]");

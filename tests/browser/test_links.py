@@ -63,7 +63,8 @@ def test_a_point_opens_its_specimen_and_the_address_restores_it(page, run):
     page.reload()
     expect(page.locator("#focus-title")).to_contain_text("green, specimen")
     other_view, *neighbours = shown_ids(page)
-    assert page.locator(".portrait").get_attribute("src").endswith(f"/{other_view ^ 1}?large")
+    photo = page.locator(".portrait").first
+    assert photo.get_attribute("src").endswith(f"/{other_view ^ 1}?large")
     assert set(run.points["class"][neighbours]) == {"green"}
 
     page.locator("#focus-content .tile").nth(1).click()

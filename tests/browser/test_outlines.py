@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import cnnlda_app
 from benchmarks.stages import Prop
 from cnnlda_app.runs.store import list_runs
-from tests.browser.conftest import choose, pick, press, screenshot
+from tests.browser.conftest import COUNT_REQUESTS, choose, pick, press, screenshot, settle
 from tests.browser.test_datasets import finish_import
 from tests.staged import BARE, STRAY, write_moths
 from tests.support import imported
@@ -81,6 +81,7 @@ def test_edits_of_the_whole_dataset_ask_first_and_are_undone(page, home, tmp_pat
     imported(write_moths(tmp_path / "raw", {"a": BARE, "b": BARE}, 4, ["a0", "a1"]), "strays")
     dataset = cnnlda_app.Dataset("strays")
     dataset.prepare(progress=False)
+    page.add_init_script(COUNT_REQUESTS)
     page.goto("/datasets")
     page.get_by_role("link", name="strays").click()
     page.get_by_role("tab", name="Outlines").click()
@@ -101,6 +102,7 @@ def test_edits_of_the_whole_dataset_ask_first_and_are_undone(page, home, tmp_pat
     page.keyboard.press("ArrowRight")
     expect(page.locator(".outline-title")).not_to_contain_text("a0.jpg")
     press(page, "Close")
+    settle(page)
 
     press(page, "Allow again")
     expect(page.get_by_role("button", name="a1.jpg")).not_to_contain_text("Lost a part")

@@ -5,7 +5,18 @@ from functools import partial
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import Input, Output, State, callback, clientside_callback, ctx, dcc, html, no_update
+from dash import (
+    ClientsideFunction,
+    Input,
+    Output,
+    State,
+    callback,
+    clientside_callback,
+    ctx,
+    dcc,
+    html,
+    no_update,
+)
 from dash.development.base_component import Component
 
 from cnnlda_app.data.images import as_address
@@ -313,8 +324,9 @@ def _step(backs: int | None, forwards: int | None, shown: str | None, *rest: Any
 
 
 clientside_callback(
-    "isOpen => { if (!isOpen) dash_clientside.set_props({state: 'outline'}, {data: null}); }",
+    ClientsideFunction("cnnlda", "leaveOutline"),
     Input("outline-editor", "opened"),
+    State(_SHOWN, "data"),
     prevent_initial_call=True,
 )
 clientside_callback(
