@@ -34,7 +34,7 @@ def click_photograph(page, point):
 
 def test_raw_photographs_are_cut_out_corrected_and_run(page, home, tmp_path):
     page.goto("/datasets")
-    pick(page, write_moths(tmp_path / "raw", STAGES, 4, ["a0"]), "Choose a folder")
+    pick(page, write_moths(tmp_path / "raw", STAGES, 4, ["a0"], masked=False), "Choose a folder")
     expect(page.locator("#import-summary h1")).to_contain_text("3 classes")
     finish_import(page, "raw moths")
     page.get_by_role("tab", name="Outlines").click()
