@@ -23,7 +23,7 @@ from cnnlda_app.util.progress import silent
 
 NETWORK = "densenet121"
 STAGES = 4
-FEW, MANY = 32, 128  # images
+FEW, MANY = 64, 128  # images; the guide is learnt from 64
 
 
 def cpu_seconds() -> float:

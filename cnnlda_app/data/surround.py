@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cnnlda_app.data.preparation.board import find_board
 from cnnlda_app.data.preparation.finding import without_network
+from cnnlda_app.data.preparation.frames import unframed
 from cnnlda_app.data.preparation.parts import joined, pieces_of
 from cnnlda_app.data.preparation.regions import (
     grown,
@@ -37,7 +37,7 @@ _TEXTURE_WEIGHT = 8  # so that an eighth more grain counts as one step of L
 
 @dataclass(frozen=True)
 class Surround:
-    """Values are medians in steps of 8-bit Lab, and NaN where the organism is in the way.
+    """Values are in steps of 8-bit Lab, and NaN where the organism is in the way.
 
     Attributes:
         cells: (GRID², TRAITS) for each part of the frame that is wholly free of it.
@@ -73,7 +73,7 @@ def describe_surround(shot: Shot, organism: np.ndarray | None = None) -> Surroun
 
     samples[is_hidden] = np.nan
     by_cell = samples.reshape(GRID, _CELL, GRID, _CELL, TRAITS).swapaxes(1, 2)
-    cells = _medians(by_cell.reshape(GRID**2, -1, TRAITS), _CELL**2)
+    cells = by_cell.reshape(GRID**2, -1, TRAITS).mean(axis=1)  # a median would miss a scale bar
     (border,) = _medians(samples[rim(samples.shape, _CELL)][None], _CELL)
     return Surround(cells, border, has_outline, stands_out, is_tight)
 
@@ -93,13 +93,15 @@ def _reduced(values: np.ndarray) -> np.ndarray:
 
 def _find_organism(shot: Shot) -> tuple[np.ndarray | None, bool]:
     """A mask that hides it, if there is a board; and whether that mask is its outline."""
+    shot = shot if shot.mask is None else unframed(shot)
     if shot.mask is not None and (given := shot.mask > 127).any():
         return given, True
     shape = scaled_shape(shot.pixels.shape, min(1, _FINDING_SIDE / max(shot.pixels.shape[:2])))
     small = Shot(resized(shot.colours, shape))
-    if outline := without_network(small):
-        return outline.numbers > 0, True
-    board = find_board(small.colours, rim(shape, 2))
+    small = unframed(small)
+    if (outline := without_network(small)) and outline.finding.kept:
+        return outline.mask(outline.finding.kept), True
+    board = small.board
     if board is None or board.share < _MIN_BOARD_SHARE:
         return None, False
     if board.is_covered.mean() > _MAX_COVERED_SHARE:  # the rim shows a table, under the true board

@@ -75,8 +75,8 @@ class Finder:
             weights = find_weights(network, None, self._progress)
         except WeightsError as error:
             raise WeightsError(
-                "Some of these photographs have clutter or an uneven background, and the network "
-                f"that finds the organism in them could not be downloaded ({FINDER}, 88 MB, from "
+                "A photograph is not of one organism on a plain background, and the network "
+                f"that finds the organism in it could not be downloaded ({FINDER}, 88 MB, from "
                 "huggingface.co). Check the connection, or give masks. To analyse the whole "
                 "photographs, backgrounds included, choose --prepare none."
             ) from error

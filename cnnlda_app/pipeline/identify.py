@@ -36,10 +36,9 @@ def identify(
     def read(entry: Entry) -> _Input:
         with needing_memory_for(entry.name):
             try:
-                shot = new_shot(entry, run.record.rendering)
+                image, warning = new_images.prepare(new_shot(entry, run.record.rendering))
             except UserError as error:
                 return None, {"file": entry.name, "error": str(error)}
-            image, warning = new_images.prepare(shot)
         return image, {"file": entry.name, "warning": warning}
 
     inputs = parallel_imap(read, entries, len(entries))

@@ -228,3 +228,75 @@ def test_a_stored_guide_prepares_alike(plain_guide):
     shot, _ = staged(SMALL, 11, angle=40)
     restored = Guide.restore(plain_guide.arrays())
     assert (prepared(restored, shot)[0] == prepared(plain_guide, shot)[0]).all()
+
+
+def spider(size, board=(235, 235, 235), leg=0.006, reach=0.4):
+    """Its legs span `reach` of the height to either side."""
+    picture, centre, unit = Image.new("RGB", size, board), np.array(size) / 2, size[1] * reach
+    pen = ImageDraw.Draw(picture)
+    for angle in np.radians([-50, -20, 15, 45, 135, 165, 200, 230]):
+        end = centre + unit * np.array([np.cos(angle), np.sin(angle)])
+        pen.line([tuple(centre), tuple(end)], (90, 50, 25), round(leg * unit / 0.4))
+    for box, colour in (((-0.15, -0.1, 0.15, 0.45), (120, 70, 30)), ((-0.08, -0.25, 0.08, 0), 0)):
+        pen.ellipse(tuple(np.tile(centre, 2) + unit * np.array(box)), colour)
+    return picture
+
+
+def test_legs_are_kept_but_have_no_say_in_the_scale():
+    shots = [shot_of(spider((400, 300), leg=leg)) for leg in (0.006, 0.01, 0.014)]
+    guide, outlines = learn_guide(shots, NoEye())
+    masks = [each.mask(each.finding.kept) for each in outlines]
+    radii = [Body(shot.colours, mask).radius for shot, mask in zip(shots, masks, strict=True)]
+    assert max(radii) < 1.1 * min(radii)
+    assert all(np.ptp(np.nonzero(mask)[1]) > 215 for mask in masks)
+    tiny = Image.new("RGB", (2400, 1800), (235, 235, 235))
+    tiny.paste(spider((400, 300), leg=0.01), (300, 300))
+    near, far = (prepared(guide, each)[0] for each in (shots[1], shot_of(tiny)))
+    assert np.abs(near - far).mean() < 0.3 * np.abs(near - 255).mean()
+
+
+def test_the_board_between_legs_is_not_kept(plain_guide, eye):
+    picture = spider((600, 450), board=(150, 190, 230))
+    ImageDraw.Draw(picture).rectangle((430, 420, 580, 428), "black")
+    shot = shot_of(picture)
+    outline = plain_guide.outline(shot, eye)
+    assert outline.finding.route == "network"
+    assert (shot.colours[outline.mask(outline.finding.kept)][:, 2] > 200).mean() < 0.02
+
+
+@pytest.mark.parametrize("frame", ["table", "microscope", "clear corners"])
+def test_a_board_within_a_frame_is_still_the_board(plain_guide, frame):
+    board = spider((300, 300), board=(235, 225, 190), reach=0.3)
+    picture = Image.new("RGB", (400, 320), (110, 120, 130) if frame == "table" else (5, 5, 5))
+    field = Image.new("L", board.size, 255 if frame == "table" else 0)
+    ImageDraw.Draw(field).ellipse((0, 0, 299, 299), 255)
+    picture.paste(board, (50, 10), field)
+    shot = shot_of(picture)
+    if frame == "clear corners":
+        turned = np.asarray(board.convert("RGBA").rotate(30, Image.Resampling.BICUBIC, expand=True))
+        shot = Shot(turned[..., :3].copy(), turned[..., 3].copy())
+    outline = plain_guide.outline(shot, NoEye())
+    assert outline.finding.route == "plain"
+    assert 1000 < outline.mask(outline.finding.kept).sum() < 3500
+
+
+def test_pale_tips_of_dark_wings_are_kept(plain_guide, eye):
+    rng = np.random.default_rng(0)
+    mottled = Image.fromarray(rng.normal(238, 5, (20, 26)).astype(np.uint8)).resize((400, 300))
+    picture, wing = Image.new("RGB", (400, 300), (225,) * 3), Image.new("L", (400, 300))
+    ImageDraw.Draw(wing).ellipse((50, 90, 350, 210), 255)
+    mottled = mottled.convert("RGB")
+    ImageDraw.Draw(mottled).rectangle((120, 0, 280, 300), (90, 50, 25))
+    picture.paste(mottled, mask=wing)
+    assert overlap(plain_guide.outline(shot_of(picture), eye), np.asarray(wing) > 0) > 0.9
+
+
+def test_a_faintly_cream_board_alone_is_no_evidence_of_a_cast():
+    assert not casts_found([("grey", (1.04, 1, 0.93))]).any()
+
+
+def test_a_guide_that_is_learnt_again_keeps_its_way_up(plain_guide):
+    shots = [staged(SMALL, number, angle=180)[0] for number in range(3)]
+    for earlier, angle in ((None, 0), (plain_guide, 180)):
+        guide, _ = learn_guide(shots, NoEye(), earlier=earlier)
+        assert abs(prepared(guide, shots[0])[1].poses[0].angle) == pytest.approx(angle, abs=4)

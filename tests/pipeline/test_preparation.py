@@ -134,3 +134,14 @@ def test_the_finder_gives_timms_own_tokens(device):
         expected = model.eval().forward_features(inputs.permute(2, 0, 1)[None])[0, 1:]
     assert patches.tokens.reshape(-1, 384) == pytest.approx(expected.numpy(), abs=0.05)
     assert patches.attention.sum() == pytest.approx(1, abs=1e-3)
+
+
+def test_excluded_images_do_not_decide_the_preparation(tmp_path):
+    folder = stage(tmp_path / "raw", (0, 1), (WHITE, BLUE), count=3)
+    blanks = [f"kind 0/blank {number}.png" for number in range(8)]
+    for number, name in enumerate(blanks):
+        Image.new("RGB", (200, 200), (200 + number, 200, 200)).save(folder / name)
+    imported(folder)
+    assert cnnlda_app.run("raw", **QUICK).record.prepared is None
+    cnnlda_app.Dataset("raw").exclude(blanks)
+    assert cnnlda_app.run("raw", **QUICK).record.prepared.plain == 6

@@ -9,6 +9,7 @@ import numpy as np
 from cnnlda_app.data.preparation.regions import (
     components,
     grown,
+    means_by,
     opened,
     quantile,
     reached,
@@ -16,12 +17,13 @@ from cnnlda_app.data.preparation.regions import (
     shrunk,
 )
 
+MIN_EDGE = 2.8  # the step at a clear outline, in tolerances of the board
 _LIGHTNESS_WEIGHT = 0.5  # of OpenCV's 8-bit L, against its a and b
 _MIN_STEP, _MAX_GRAIN = 3.5, 6.0  # differences between neighbouring pixels
 _MIN_TOLERANCE, _MAX_NOISE = 3.0, 2.5  # differences from the fitted surface
 _SHADE = (0.45, 1.25)  # the lightness of a shadow or a glare, as a share of the board's
-_SHADOW_TINT, _MAX_TINT = 10, 18  # in a or b: light from the organism tints its shadow
-_DARK = 0.88
+_SHADOW_TINT = 10  # in a or b: light from the organism tints its shadow
+_DARK, _FAINT = 0.88, 12  # as a share of the board's lightness, and as a difference from it
 _MAX_SLIVER_SHARE = 0.03
 _MAX_BEND = 0.11
 _MAX_GREY_CHROMA, _MIN_LIT = 15, 140
@@ -38,7 +40,7 @@ class Board:
 
     Attributes:
         is_covered: Whatever lies on the board, with its holes.
-        is_alike: The pixels of the board's own colour, wherever they are.
+        is_alike, is_faint: The pixels of the board's own colour, and of nearly that.
         is_shaded: Those that could be the board in a shadow.
         is_shadow: Those that were taken for it.
         steps: The difference between each pixel's neighbours, in tolerances of the board.
@@ -48,6 +50,7 @@ class Board:
 
     is_covered: np.ndarray
     is_alike: np.ndarray
+    is_faint: np.ndarray
     is_shaded: np.ndarray
     is_shadow: np.ndarray
     steps: np.ndarray
@@ -57,6 +60,8 @@ class Board:
     def edge_of(self, mask: np.ndarray) -> float:
         """The step that three quarters of a region's outline reach, less its legs."""
         body = opened(mask, 1 if max(mask.shape) <= _SMALL_SIDE else 2)
+        if 2 * np.count_nonzero(body) < np.count_nonzero(mask):  # it is all leg, as a worm is
+            body = mask
         steps = cv2.dilate(self.steps, np.ones((3, 3)))[body & ~shrunk(body, 1)]
         return quantile(steps, 0.25) if steps.size else 0
 
@@ -91,16 +96,18 @@ def find_board(colours: np.ndarray, seeds: np.ndarray) -> Board | None:
 
     is_board = reached(shrunk(is_open, 1), seeds & is_alike)  # no leak through a narrow gap
     is_board = grown(grown(is_board, 1), 1) & is_open
-    is_board &= ~_leaks(is_board, is_alike, is_open)
-    is_board |= _hard_shadows(is_board, is_in_range & (tint <= _MAX_TINT) & (shade < 1), steps)
+    is_board &= ~_leaks(is_board, is_alike, is_open, difference)
     lightness, *hue = surface[::8, ::8].mean(axis=(0, 1)) + _LAB_ORIGIN
     if lightness > _MIN_LIT:  # on a dark board, they could be black stripes
-        is_trough = _is_trough(difference) & is_shaded & (shade < 1)
+        core = shrunk(~is_board, 3)
+        is_grey = np.count_nonzero(is_shaded & core) > 0.15 * np.count_nonzero(core)
+        is_trough = _is_trough(difference) & is_shaded & (shade < 1) & (not is_grey)
         is_board |= _slivers(is_board, is_trough | (difference <= 2.5 * tolerance))
     is_covered = _tightened(~is_board, difference, is_shaded)
     return Board(
         is_covered=is_covered,
         is_alike=is_alike,
+        is_faint=difference <= _FAINT,
         is_shaded=is_shaded,
         is_shadow=is_board & ~is_lit & (shade < _DARK),
         steps=steps / np.float32(max_step),
@@ -109,16 +116,28 @@ def find_board(colours: np.ndarray, seeds: np.ndarray) -> Board | None:
     )
 
 
-def _leaks(is_board: np.ndarray, is_alike: np.ndarray, is_open: np.ndarray) -> np.ndarray:
-    """Grey parts that were entered as shadows, though an edge parts most of each from the board."""
+def _leaks(
+    is_board: np.ndarray, is_alike: np.ndarray, is_open: np.ndarray, difference: np.ndarray
+) -> np.ndarray:
+    """Pale parts that were entered as shadows, though an edge parts most of each from the board.
+
+    A faint part has an edge if it is mottled, and reaches its own level within a few pixels.
+    """
     is_dim = is_board & ~is_alike
-    if not (broad := opened(is_dim, 4)).any():
+    if not (broad := opened(is_dim | (shrunk(grown(is_dim, 1), 1) & is_board), 4)).any():
         return broad
     numbers, areas = components(broad)
+    levels = means_by(numbers[broad], difference[broad], len(areas))
     flank = broad & ~shrunk(broad, 1) & grown(is_board & is_alike, 6)
-    walled = flank & grown(~is_open, 2)
-    lengths = [np.bincount(numbers[each], minlength=len(areas)) for each in (walled, flank)]
-    return grown((lengths[0] > 0.6 * lengths[1]).take(numbers), 4) & is_dim
+    owners = numbers[flank]
+    rises = cv2.morphologyEx(cv2.blur(difference, (3, 3)), cv2.MORPH_GRADIENT, np.ones((7, 7)))
+    inner = shrunk(broad, 4)
+    mottling = means_by(numbers[inner], rises[inner], len(areas))
+    is_faint = (levels <= _FAINT) & (mottling > rises[is_board & is_alike].mean() + 0.8)
+    is_step = is_faint[owners] & (rises[flank] >= np.maximum(0.65 * levels[owners], 3))
+    walled = means_by(owners, is_step | grown(~is_open, 2)[flank], len(areas))
+    leaks = (walled > 0.6).take(numbers)
+    return leaks | (grown(leaks, 4) & is_dim)
 
 
 def _is_trough(difference: np.ndarray) -> np.ndarray:
@@ -130,27 +149,7 @@ def _slivers(is_board: np.ndarray, is_like_it: np.ndarray) -> np.ndarray:
     """Board that shows through narrow gaps, as between wings. Much of it would be a pale wing."""
     slivers = reached(is_board | is_like_it, is_board, 8) & ~is_board
     is_little = shrunk(slivers, 1).sum() <= _MAX_SLIVER_SHARE * (~is_board).sum()
-    return slivers & is_little
-
-
-def _hard_shadows(is_board: np.ndarray, is_dull: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Sharp or tinted shadows: dull flanks whose outer edge is far weaker than their inner one.
-
-    None are sought on an organism that has such colours itself.
-    """
-    if not (flanks := opened(is_dull & ~is_board, 2)).any():
-        return flanks
-    flanks = reached(grown(flanks, 2) & is_dull & ~is_board, grown(is_board, 1))
-    body = ~is_board & ~flanks
-    core = shrunk(body, 3)
-    if flanks.sum() > 0.2 * body.sum() or (is_dull & core).sum() > 0.05 * core.sum():
-        return np.zeros_like(flanks)
-    numbers, areas = components(flanks)
-    peaks, edges = cv2.dilate(steps, np.ones((3, 3))), []
-    for side in (flanks & grown(is_board, 1), flanks & grown(opened(body, 1), 1)):
-        sums = np.bincount(numbers[side], peaks[side], len(areas))
-        edges.append(sums / np.maximum(1, np.bincount(numbers[side], minlength=len(areas))))
-    return (edges[0] < 0.5 * edges[1]).take(numbers)
+    return slivers & ~grown(opened(slivers, 4), 3) & is_little
 
 
 def _shading(lab: np.ndarray, surface: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

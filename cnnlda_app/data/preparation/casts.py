@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from cnnlda_app.data.preparation.parts import Finding, Surface, Tint
-from cnnlda_app.data.preparation.regions import grown, shrunk
+from cnnlda_app.data.preparation.regions import grown, shrunk, thickness
 
 _MAX_CAST = 0.35  # a tint beyond this is a colour
 _MIN_CAST, _FAINT = 0.035, 0.1
@@ -26,7 +26,9 @@ def tint_of(colour: Sequence[float]) -> Tint:
 def own_tint(colours: np.ndarray, organism: np.ndarray) -> Tint:
     """That of an organism's palest parts, in which a cast shows best."""
     step = max(1, round((np.count_nonzero(organism) / _SAMPLED_PIXELS) ** 0.5))
-    pixels = colours[::step, ::step][shrunk(organism, 1)[::step, ::step]] + np.float32(1)
+    pixels = colours[::step, ::step][
+        shrunk(organism, int(min(3, thickness(organism) / 2)))[::step, ::step]
+    ] + np.float32(1)
     weights = _least(pixels) ** 2
     return tint_of(weights @ pixels / weights.sum()) if len(pixels) else (0, 0)
 
@@ -90,7 +92,7 @@ def cast_of(finding: Finding, seen: np.ndarray) -> Tint:
 
     Cream card in white light looks like white card in warm light. But only the light tints the
     organisms too. So a tint counts as a cast only if the organisms beside such tints differ from
-    the others by about as much. A board's faint one counts unless they plainly do not.
+    the others by about as much. For a board's faint tint, less is enough.
     """
     if finding.card_tint:
         return finding.card_tint
@@ -100,7 +102,7 @@ def cast_of(finding: Finding, seen: np.ndarray) -> Tint:
     is_like = np.hypot(*(boards - surface.tint).T) <= size / 3
     is_nearer_grey = np.hypot(*boards.T) <= size / 2
     is_other = is_nearer_grey if is_nearer_grey.sum() >= _MIN_WITNESSES else ~is_like
-    is_cast = is_faint = surface.is_board and size <= _FAINT
+    is_cast, is_faint = False, surface.is_board and size <= _FAINT
     if min(is_like.sum(), is_other.sum()) >= _MIN_WITNESSES:
         expected = boards[is_like].mean(axis=0) - boards[is_other].mean(axis=0)
         found = organisms[is_like].mean(axis=0) - organisms[is_other].mean(axis=0)

@@ -9,11 +9,10 @@ import numpy as np
 
 from cnnlda_app.data.framing import Framing
 from cnnlda_app.data.preparation.casts import without_cast
+from cnnlda_app.data.preparation.detail import Detail
 from cnnlda_app.data.preparation.matting import evened, matte, spread
 from cnnlda_app.data.preparation.parts import Tint
 from cnnlda_app.data.preparation.poses import Body, Pose
-from cnnlda_app.data.preparation.regions import box_around, grown, resized
-from cnnlda_app.data.preparation.shot import Shot
 from cnnlda_app.util.records import Record
 
 _MAX_AREA, _MIN_AREA, _MAX_SIDE, _STRIDE = 224 * 224, 64 * 128, 448, 32
@@ -22,7 +21,6 @@ _DETAIL = 0.6  # of a file's resolution: the rest is as much noise, sharpening a
 _PIXEL_BLUR = 0.5
 _MAX_WORKING_SCALE = 0.8  # to draw it any larger, its file is read again
 _MARGIN = 1
-_MAX_FILE_SIDE = 4000
 
 
 class Canvas(Record):
@@ -69,54 +67,44 @@ def fit_canvas(
 
 @dataclass(frozen=True)
 class Cutout:
-    """An organism's colours and opacity, as four planes.
+    """An organism's colours and opacity as four planes, and its body in them.
 
-    Attributes:
-        centre, zoom: Its centre in these pixels, and their number to one of the working size.
-        is_given: Whether its edge is the user's, and so is left as it is.
+    An edge that `is_given` by the user is left as it is.
     """
 
     planes: np.ndarray
-    centre: np.ndarray
-    zoom: np.ndarray
+    body: Body
     is_given: bool
 
 
-def cut_out(shot: Shot, mask: np.ndarray, body: Body, cast: Tint, canvas: Canvas) -> Cutout:
-    """Take an organism from its file, with as much detail as the canvas holds."""
-    wanted = canvas.radius / body.radius
-    colours = shot.colours
-    if wanted > _MAX_WORKING_SCALE:
-        colours = shot.enlarged(min(wanted / _DETAIL, _MAX_FILE_SIDE / max(mask.shape)))
-    zoom = np.divide(colours.shape[:2], mask.shape)
-    box = box_around(mask, 6)
-    rows, columns = (
-        slice(round(side.start * factor), round(side.stop * factor))
-        for side, factor in zip(box, zoom, strict=True)
-    )
-    colours, reduction = np.ascontiguousarray(colours[rows, columns]), zoom.max() / wanted
-    given = shot.mask if shot.mask is not None and shot.mask.max() > 127 else None
-    if given is not None:
-        opacity = resized(given[box] * grown(mask[box], 2) / np.float32(255), colours.shape)
-        own = spread(colours.astype(np.float32), opacity >= 0.95 * opacity.max(), 1)
+def zoom_for(body: Body, canvas: Canvas) -> float:
+    """The least zoom from the working size that has all the detail which the canvas holds."""
+    scale = canvas.radius / body.radius
+    return 1 if scale <= _MAX_WORKING_SCALE else scale / _DETAIL
+
+
+def cut_out(detail: Detail, body: Body, cast: Tint, canvas: Canvas) -> Cutout:
+    """Lift an organism off its background. Its `body` is in the detail's pixels."""
+    reduction = body.radius / canvas.radius
+    if (opacity := detail.opacity) is not None:
+        own = spread(detail.colours.astype(np.float32), opacity >= 0.95 * opacity.max(), 1)
     else:
-        enlarged = resized(mask[box].astype(np.float32), colours.shape) > 0.5
-        own, opacity = matte(colours, enlarged, max(1, round(max(zoom.max(), reduction))))
+        own, opacity = matte(detail.colours, detail.mask, round(max(1, detail.doubt, reduction)))
     planes = cv2.merge([without_cast(own, cast), opacity])
     if reduction > 1.05:  # to the same blur on the canvas, whatever the file's scale
         planes = cv2.GaussianBlur(planes, (0, 0), _PIXEL_BLUR * np.sqrt(reduction**2 - 1))
-    centre = (body.centre + 0.5) * zoom[::-1] - [columns.start, rows.start] - 0.5
-    return Cutout(planes, centre, zoom[::-1], is_given=given is not None)
+    return Cutout(planes, body, is_given=detail.opacity is not None)
 
 
-def place(cutout: Cutout, body: Body, pose: Pose, canvas: Canvas) -> np.ndarray:
+def place(cutout: Cutout, pose: Pose, canvas: Canvas) -> np.ndarray:
     """The prepared image. An organism that would not fit is moved, or else made smaller."""
+    body = cutout.body
     hull, room = body.hull @ pose.matrix.T, np.array(canvas.size[::-1]) - 1 - 2 * _MARGIN
     low, high = hull.min(axis=0), hull.max(axis=0)
     scale = min(canvas.radius / body.radius, *(room / np.maximum(high - low, 1)))
     centre = np.clip(canvas.centre, _MARGIN - low * scale, _MARGIN + room - high * scale)
-    matrix = scale * pose.matrix / cutout.zoom
-    matrix = np.column_stack([matrix, centre - matrix @ cutout.centre])
+    matrix = scale * pose.matrix
+    matrix = np.column_stack([matrix, centre - matrix @ body.centre])
     size = canvas.size[::-1]
     colours = cv2.warpAffine(
         cutout.planes[..., :3], matrix, size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE

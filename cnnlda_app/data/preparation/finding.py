@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cnnlda_app.data.preparation.board import Board, find_board
+from cnnlda_app.data.preparation.board import MIN_EDGE, Board, find_board
 from cnnlda_app.data.preparation.casts import card_tint, greyest_surface, own_tint
 from cnnlda_app.data.preparation.graph_cut import cut_by_colour
 from cnnlda_app.data.preparation.parts import (
@@ -20,7 +20,6 @@ from cnnlda_app.data.preparation.regions import (
     opened,
     reached,
     resized,
-    rim,
     shrunk,
 )
 from cnnlda_app.data.preparation.shot import Shot
@@ -30,8 +29,9 @@ _MIN_BOARD_SHARE = 0.6
 _MAX_STRAY_SHARE = 0.03  # of the organism's area
 _MIN_BODY_SHARE = 0.25  # of the largest piece's thickness
 _MIN_OVERLAP = 0.35  # of two pieces' colour histograms
-_MIN_EDGE = 2.8  # the step at an outline, in tolerances of the board
+_MAX_LIMB, _MAX_JOINT = 4, 3  # half a width, and half a gap, in pixels
 _MAX_GAP_SHARE = 0.15
+_SURE = 0.9  # the certainty of an edge against a clean board
 _MAX_LIKENESS = 0.75
 
 
@@ -43,31 +43,37 @@ def whole(shot: Shot, doubt: str) -> Outline:
 
 def without_network(shot: Shot, *, trusts_plain: bool = True) -> Outline | None:
     """The user's mask, or what lies alone on a plain board. None if it takes the network."""
+    if shot.mask is not None and shot.mask.min() > 127:
+        return whole(shot, "its mask covers it all")
     if shot.mask is not None and (pieces := pieces_of(shot.mask > 127)):
         return _outline(shot, "given", pieces, [], None, certainty=1)
-    if not trusts_plain:
+    if not trusts_plain or (board := shot.board) is None or board.share < _MIN_BOARD_SHARE:
         return None
-    board = find_board(shot.colours, rim(shot.pixels.shape, 2))
-    if board is None or board.share < _MIN_BOARD_SHARE:
-        return None
-    if not (pieces := pieces_of(board.is_covered)):
-        return None
+    if not (pieces := shot.pieces):
+        return whole(shot, "it is blank") if board.steps.max() <= 1 else None
     bodies = [each for each in pieces if each.thickness >= _MIN_BODY_SHARE * pieces[0].thickness]
     organism = joined(bodies, shot.pixels.shape)
-    stray = 1 - organism.sum() / board.is_covered.sum()
+    limbs = _limbs(organism, [each for each in pieces if each not in bodies])
+    others = [each for each in pieces if each not in bodies + limbs]
+    stray = sum(each.area for each in others) / sum(each.area for each in pieces)
     is_plain = (
         stray <= _MAX_STRAY_SHARE
         and not _may_have_eaten(board, organism)
-        and board.edge_of(organism) >= _MIN_EDGE
+        and board.edge_of(organism) >= MIN_EDGE
         and not any(each.is_man_made(organism.shape) for each in bodies)
         and all(_overlap(shot, bodies[0], each) >= _MIN_OVERLAP for each in bodies[1:])
     )
     if not is_plain:
         return None
-    near = grown(organism, max(2, round(pieces[0].thickness / 8)))
-    limbs = [each for each in pieces if each not in bodies and (near[each.box] & each.mask).any()]
-    others = [each for each in pieces if each not in bodies + limbs]
     return _outline(shot, "plain", bodies + limbs, others, board, certainty=0.95 - 5 * stray)
+
+
+def _limbs(organism: np.ndarray, pieces: list[Piece]) -> list[Piece]:
+    """The thin pieces that lead on from an organism, as a leg does whose joints were lost."""
+    if not (thin := [each for each in pieces if each.thickness <= _MAX_LIMB]):
+        return []
+    linked = reached(grown(organism | joined(thin, organism.shape), _MAX_JOINT), organism)
+    return [each for each in thin if linked[each.box][each.mask].any()]
 
 
 def with_network(shot: Shot, patches: Patches, spotter: np.ndarray) -> Outline:
@@ -89,10 +95,12 @@ def with_network(shot: Shot, patches: Patches, spotter: np.ndarray) -> Outline:
     if board is None or not stands_out or _is_shadowy(board, is_marked, patch):
         is_bare = board.is_alike & ~board.is_covered if board and stands_out else None
         organism, certainty = cut_by_colour(shot.colours, chances, is_marked, patch, is_bare), 0.6
+        if board and not stands_out:
+            organism |= opened(board.is_covered & board.is_faint & is_marked, 2)
         others = pieces_of(board.is_covered & ~grown(is_marked, patch)) if board else []
         board = None
     else:
-        organism, certainty = reached(board.is_covered, is_marked, 8), 0.9
+        organism, certainty = reached(board.is_covered, is_marked, 8), _SURE
         attached = opened(organism & (chances < 0.2), max(1, patch // 14))
         if attached.sum() > _MAX_STRAY_SHARE / 2 * (organism & is_marked).sum():
             cut = cut_by_colour(shot.colours, chances, is_marked, patch, ~board.is_covered)
@@ -105,11 +113,15 @@ def with_network(shot: Shot, patches: Patches, spotter: np.ndarray) -> Outline:
     if not kept:
         return whole(shot, "no edge was found")
     others += [each for each in pieces if each not in kept]
+    if board and certainty == _SURE:
+        possible = [each for each in others if chances[each.box][each.mask].mean() > 0.1]
+        kept += _limbs(joined(kept, organism.shape), possible)
+        others = [each for each in others if each not in kept]
     mask = joined(kept, organism.shape)
     is_sure = shrunk(is_marked, patch * 2 // 3)
     agreement = is_marked[mask].mean() * (mask[is_sure].mean() if is_sure.any() else 1)
     doubt = "its background is uneven" if board is None else "something touches it"
-    doubt = doubt if certainty < 0.9 else ""
+    doubt = doubt if certainty < _SURE else ""
     return _outline(shot, "network", kept, others, board, certainty * agreement, doubt)
 
 
@@ -140,11 +152,11 @@ def _is_clean(board: Board, around: np.ndarray) -> bool:
 
 
 def _stands_out(board: Board, is_marked: np.ndarray, patch: int) -> bool:
-    """Whether what is marked has a clear edge, and the lit board has not spread into it."""
+    """Whether what is marked has a clear edge. With board among it, it must be as clear as legs."""
     organism, reach = board.is_covered & grown(is_marked, patch), patch // 2
     enclosed = shrunk(grown(organism, reach) & is_marked, reach)
     is_ragged = (enclosed & ~organism & ~board.is_shadow).sum() > 0.35 * enclosed.sum()
-    return not is_ragged and board.edge_of(organism) >= _MIN_EDGE
+    return board.edge_of(organism) >= (3 if is_ragged else 1) * MIN_EDGE
 
 
 def _is_shadowy(board: Board, is_marked: np.ndarray, patch: int) -> bool:

@@ -9,8 +9,10 @@ import numpy as np
 
 from cnnlda_app.data.preparation.casts import cast_of, witnesses
 from cnnlda_app.data.preparation.corrections import Correction, Traits
-from cnnlda_app.data.preparation.cutting import Canvas, cut_out, fit_canvas, place
+from cnnlda_app.data.preparation.cutting import Canvas, cut_out, fit_canvas, place, zoom_for
+from cnnlda_app.data.preparation.detail import look_closer
 from cnnlda_app.data.preparation.finding import whole, with_network, without_network
+from cnnlda_app.data.preparation.frames import unframed
 from cnnlda_app.data.preparation.parts import Outline, Route, Tint
 from cnnlda_app.data.preparation.poses import Body, Pose, Template, learn_template
 from cnnlda_app.data.preparation.sampling import Map, survey
@@ -74,6 +76,7 @@ class Guide:
     def outline(self, shot: Shot, eye: Eye) -> Outline:
         """Find the organism. The `eye` is used only if the background is not plain."""
         habits = self.habits
+        shot = shot if habits.why_whole else unframed(shot)
         found = without_network(shot, trusts_plain=habits.trusts_plain and not habits.why_whole)
         if found or habits.why_whole:
             return found or whole(shot, habits.why_whole)
@@ -99,16 +102,18 @@ class Guide:
         self, shot: Shot, outline: Outline, kept: tuple[int, ...], pose: Pose | None
     ) -> tuple[list[np.ndarray], Specimen]:
         canvas, finding, mask = self.habits.canvas, outline.finding, outline.mask(kept)
-        assert canvas is not None
+        template = self.template
+        assert canvas is not None and template is not None
         if not mask.any():
             specimen = Specimen(route="whole", certainty=0, doubt=finding.doubt)
             return [canvas.holding_whole(shot.pixels)], specimen
-        body = Body(shot.colours, mask)
-        poses, misfit = self._template.poses(body.signature)
+        detail = look_closer(shot, outline, kept, zoom_for(Body(shot.colours, mask), canvas))
+        body, file_pixels = Body(detail.colours, detail.mask), shot.max_zoom / detail.zoom
+        poses, misfit = template.poses(body.signature)
         poses = [pose] if pose else poses
         cast = cast_of(finding, self.witnesses)
-        cutout = cut_out(shot, mask, body, cast, canvas)
-        images = [place(cutout, body, each, canvas)[..., : shot.pixels.shape[2]] for each in poses]
+        cutout = cut_out(detail, body, cast, canvas)
+        images = [place(cutout, each, canvas)[..., : shot.pixels.shape[2]] for each in poses]
         likeness = min(1, (self.habits.usual_misfit + 0.03) / (misfit + 0.03)) ** 0.5
         doubts = {
             finding.doubt: finding.certainty,
@@ -122,8 +127,8 @@ class Guide:
             doubt=gravest if doubts[gravest] <= 0.8 else "",
             kept=kept,
             poses=tuple(poses),
-            area=round(np.count_nonzero(mask) * shot.max_zoom**2),
-            length=round(body.length * shot.max_zoom, 1),
+            area=round(np.count_nonzero(detail.mask) * file_pixels**2),
+            length=round(body.length * file_pixels, 1),
             cast=cast,
         )
 
@@ -139,16 +144,19 @@ class Guide:
         return cls(habits, *(arrays[name] for name in _ARRAYS))
 
     @cached_property
-    def _template(self) -> Template:
+    def template(self) -> Template | None:
+        """How its organisms lie, if it has seen any."""
+        if not self.examples.size:
+            return None
         return Template(self.examples, self.habits.is_handed, self.habits.upright_share)
 
 
 def learn_guide(
-    shots: Sequence[Shot], eye: Eye, map_: Map = map
+    shots: Sequence[Shot], eye: Eye, map_: Map = map, earlier: Guide | None = None
 ) -> tuple[Guide, Sequence[Outline]]:
     """The guide for a sample of a dataset, and the sample's outlines."""
     nothing = np.zeros(0, np.float32)
-    why_whole, trusts_plain, spotter, outlines = survey(shots, eye, map_)
+    why_whole, trusts_plain, spotter, outlines = survey(list(map_(unframed, shots)), eye, map_)
     if why_whole:
         habits = Habits(why_whole=why_whole)
         outlines = [Guide(habits, nothing, nothing, nothing).outline(shot, eye) for shot in shots]
@@ -157,7 +165,9 @@ def learn_guide(
         return Guide(Habits(why_whole=why_whole), nothing, nothing, nothing), outlines
 
     bodies = [Body(shot.colours, mask) for shot, mask in found]
-    template = learn_template([body.signature for body in bodies])
+    template = learn_template(
+        [body.signature for body in bodies], earlier.template if earlier else None
+    )
     poses, misfits = zip(*(template.poses(body.signature) for body in bodies), strict=True)
     hidden = [hiding_backdrops(shot.colours, mask * np.uint8(255)) for shot, mask in found]
     backdrop = Rendering().with_backdrop(hidden).backdrop

@@ -100,6 +100,11 @@ class Piece:
         """The radius of the largest disc that it holds."""
         return thickness(self.mask)
 
+    @property
+    def fill(self) -> float:
+        """The share that it covers of the least rectangle round it."""
+        return self._shape[1]
+
     def is_man_made(self, shape: tuple[int, ...]) -> bool:
         """Whether it has a square corner, or fills its box, as labels and rulers do."""
         edge = contour(self.mask)
@@ -117,7 +122,7 @@ class Piece:
         (x, y), (next_x, next_y) = directions.T, np.roll(directions, -1, axis=0).T
         is_square = (np.abs(x * next_x + y * next_y) < _SQUARE_WITHIN) & (x * next_y < y * next_x)
         has_corner = (is_long & np.roll(is_long, -1) & is_square).any()
-        return bool(has_corner or self._shape[1] > 0.92)
+        return bool(has_corner or self.fill > 0.92)
 
     def traits(self, colours: np.ndarray) -> tuple[float, ...]:
         """As `Part` has them."""

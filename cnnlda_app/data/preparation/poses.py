@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from cnnlda_app.data.preparation.regions import box_around, opened, resized, scaled_shape, thickness
+from cnnlda_app.data.preparation.regions import box_around, resized, scaled_shape, thickness
 from cnnlda_app.util.records import Record
 
 MAX_POSES = 4
@@ -15,10 +15,11 @@ _ANGLES, _RINGS = 120, 10
 _STEP = 360 / _ANGLES
 _REACH = 2.0  # of the outermost ring, in radii of gyration
 _PATTERN_WEIGHT = 0.6  # against the shape
-_NEIGHBOURS = 3
+_NEIGHBOURS, _MEAN_WEIGHT = 3, 0.2
 _TIE, _UPRIGHT_TIE = 1.2, 1.6  # ratios of two misfits
 _NEARLY_LEVEL = 30  # degrees
 _MOSTLY, _NEARLY_ALL = 0.75, 0.95
+_SYMMETRICAL = 0.85
 _POOR_FIT = 0.25
 _MIN_HANDEDNESS = 0.3
 
@@ -51,8 +52,14 @@ class Body:
         self._box = box_around(mask, 1)
         self._colours, self._mask = colours[self._box], mask[self._box]
         self._origin = np.array([self._box[1].start, self._box[0].start])
-        self._core = opened(self._mask, int(np.clip(thickness(self._mask) / 8, 0, 4)))
-        moments = cv2.moments(self._core.view(np.uint8), True)
+        shape, window = (
+            self._mask.astype(np.float32),
+            (2 * round(thickness(self._mask) / 3) + 1,) * 2,
+        )
+        bulk = cv2.blur(cv2.blur(shape, window), window)
+        self._weights = shape * ((bulk - 0.25) * 4).clip(0.001, 1)
+        self._core = self._weights >= self._weights.max() / 2
+        moments = cv2.moments(self._weights)
         self._centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
         self.centre = self._origin + self._centre
         self.radius = max(1.0, np.sqrt((moments["mu20"] + moments["mu02"]) / moments["m00"]))
@@ -73,7 +80,7 @@ class Body:
         """(rings, angles): its shape, then its lightness, less each ring's mean. Its norm is 1."""
         grey = cv2.cvtColor(self._colours, cv2.COLOR_RGB2GRAY)
         mean, sd = cv2.meanStdDev(grey, mask=self._core.view(np.uint8))
-        shape = self._core.astype(np.float32)
+        shape = self._weights
         pattern = ((grey - np.float32(mean.item())) / np.float32(sd.item() + 8)).clip(-2, 2) * shape
         scale = min(1, 1.5 * _RINGS / _REACH / self.radius)
         planes = resized(np.dstack([shape, pattern]), scaled_shape(shape.shape, scale))
@@ -115,7 +122,7 @@ class Template:
         with_mean, with_each = fits[:, 0], fits[:, 1:]
         with_each = with_each[:, with_each.max(axis=(0, 2)) < 0.9995]  # not with itself
         nearest = np.sort(with_each, axis=1)[:, -_NEIGHBOURS:] if with_each.size else fits
-        misfits = 1 - (with_mean + nearest.mean(axis=1)) / 2
+        misfits = 1 - _MEAN_WEIGHT * with_mean - (1 - _MEAN_WEIGHT) * nearest.mean(axis=1)
         is_dip = (misfits <= np.roll(misfits, 1, 1)) & (misfits < np.roll(misfits, -1, 1))
         dips = sorted(zip(misfits[is_dip], *np.nonzero(is_dip), strict=True))
         if not dips:
@@ -144,12 +151,15 @@ class Template:
         """An organism's own line of symmetry is more exact than its likeness to others."""
         axis, symmetry = _mirror_line(signature)
         offset = (pose.angle + axis + 45) % 90 - 45
-        is_exact = not self.is_handed and symmetry > 0.85 and abs(offset) < 10
+        is_exact = not self.is_handed and symmetry > _SYMMETRICAL and abs(offset) < 10
         return pose.turned(-offset if is_exact else 0)
 
 
-def learn_template(signatures: Sequence[np.ndarray]) -> Template:
-    """Turn each signature to fit the mean of the others, again and again, and level that mean."""
+def learn_template(signatures: Sequence[np.ndarray], earlier: Template | None = None) -> Template:
+    """Turn each signature to fit the mean of the others, again and again, and level that mean.
+
+    It lies as any `earlier` one did, so that poses which the user has set still agree with it.
+    """
     given = np.array(signatures)
     turned, poses = _congealed(given, may_flip=True)
     mean = _unit(turned.mean(axis=0))
@@ -160,6 +170,11 @@ def learn_template(signatures: Sequence[np.ndarray]) -> Template:
     if np.mean([pose.is_flipped for pose in poses]) > 0.5:
         turned, poses = _mirrored(turned), [pose.flipped() for pose in poses]
     angle = _upright_angle(_unit(turned.mean(axis=0)), poses, is_handed)
+    if earlier:
+        pose = earlier.poses(_unit(turned.mean(axis=0)))[0][0]
+        if pose.is_flipped:
+            turned, poses = _mirrored(turned), [each.flipped() for each in poses]
+        angle = pose.angle
     upright_share = float(np.mean([_is_level(pose.turned(angle)) for pose in poses]))
     return Template(_turned(turned, angle).astype(np.float16), is_handed, upright_share)
 
@@ -167,15 +182,25 @@ def learn_template(signatures: Sequence[np.ndarray]) -> Template:
 def _congealed(given: np.ndarray, *, may_flip: bool) -> tuple[np.ndarray, list[Pose]]:
     """The signatures at their best fit to one another, and their poses."""
     turned, poses = given.copy(), [Pose()] * len(given)
+    # Beetles among moths would fit best lying down, though all were photographed upright.
+    is_barred = (np.abs((np.arange(_ANGLES) * _STEP + 90) % 180 - 90) > 45) & _are_parallel(given)
     for _ in range(6 if len(given) > 1 else 0):
         for n, signature in enumerate(given):
             others = np.fft.rfft(turned.sum(axis=0) - turned[n])[None]
             hands = _hands(signature, may_flip)
-            fits = _correlations(others, hands)[:, 0]
+            fits = np.where(is_barred, -np.inf, _correlations(others, hands)[:, 0])
             hand, step = np.unravel_index(fits.argmax(), fits.shape)
             turned[n] = np.roll(hands[hand], step, axis=1)
             poses[n] = Pose(angle=_signed(step * _STEP), is_flipped=bool(hand))
     return turned, poses
+
+
+def _are_parallel(signatures: np.ndarray) -> bool:
+    """Whether all but a few have a clear line of symmetry, and none lies across the others'."""
+    lines, symmetries = np.transpose([_mirror_line(each) for each in signatures])
+    directions = np.exp(2j * np.radians(lines[symmetries > _SYMMETRICAL]))
+    is_along = np.abs(np.angle(directions * directions.sum().conjugate())) < np.radians(50)
+    return bool(len(directions) >= _MOSTLY * len(lines) and is_along.all())
 
 
 def _upright_angle(mean: np.ndarray, poses: Sequence[Pose], is_handed: bool) -> float:

@@ -30,6 +30,12 @@ def components(mask: np.ndarray, connectivity: int = 8) -> tuple[np.ndarray, np.
     return numbers, np.bincount(numbers[mask], minlength=count)
 
 
+def means_by(numbers: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """The mean value for each number below `count`, or 0 for one that does not occur."""
+    sizes = np.bincount(numbers, minlength=count)
+    return np.bincount(numbers, values, count) / np.maximum(sizes, 1)
+
+
 def reached(mask: np.ndarray, seeds: np.ndarray, connectivity: int = 4) -> np.ndarray:
     """The components of a mask that hold a seed."""
     count, numbers = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)

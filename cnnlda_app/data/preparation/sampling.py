@@ -48,7 +48,11 @@ def survey(shots: Sequence[Shot], eye: Eye, map_: Map) -> Survey:
     ]
     if strokes.count(True) > len(shots) / 2:
         return Survey("they are strokes, as in digits and line drawings")
-    return Survey(outlines=outlines) if all(outlines) else _with_network(shots, outlines, eye, map_)
+    found = (
+        Survey(outlines=outlines) if all(outlines) else _with_network(shots, outlines, eye, map_)
+    )
+    outlined = sum(bool(each.finding.kept) for each in found.outlines)
+    return found if outlined >= _MIN_OUTLINED_SHARE * len(shots) else Survey(_NO_OUTLINE)
 
 
 def _with_network(
@@ -62,6 +66,7 @@ def _with_network(
     looked = hard + list(easy)[:_TEACHERS]
     seen = dict(zip(looked, map_(eye.look, [shots[n].colours for n in looked]), strict=True))
     known = {n: _mask(easy[n]) for n in easy if is_mostly_plain or n not in plain}
+    known = {n: mask for n, mask in known.items() if mask.any()}
     spotter = learn_spotter(list(seen.values()), [known.get(n) for n in seen], eye.props())
     if len(easy) < _MIN_OUTLINED_SHARE * len(shots) and _are_close_ups(seen.values(), spotter):
         return Survey(_NO_OUTLINE)
@@ -86,8 +91,6 @@ def _with_network(
     )
     redone = hard if trusts_plain else hard + plain
     found = easy | dict(zip(redone, map_(outline, redone), strict=True))
-    if np.mean([bool(each.finding.kept) for each in found.values()]) < _MIN_OUTLINED_SHARE:
-        return Survey(_NO_OUTLINE)
     return Survey("", trusts_plain, spotter, [found[n] for n in range(len(shots))])
 
 
@@ -107,10 +110,17 @@ def _agree(one: Outline, other: Outline) -> bool:
 
 
 def _is_stroke(shot: Shot, outline: Outline) -> bool:
-    """Whether it is thin, and of pure black or white."""
+    """Whether it is of one ink, and about equally thin throughout."""
     mask = outline.numbers == 1  # without the holes of a 6 or an 8
-    if not mask.any() or np.ptp(shot.pixels[mask], axis=1).mean() > 3:
-        return False
-    piece, ink = Piece(mask), shot.pixels[shrunk(mask, 1)]
-    is_pure = not ink.size or np.mean((ink < 48) | (ink > 207)) > 0.6
-    return bool(is_pure and piece.thickness < 0.2 * max(piece.mask.shape))
+    piece, core = Piece(mask), shrunk(mask, 2)
+    half_width = piece.area / (mask & ~shrunk(mask, 1)).sum()
+    is_thin = piece.thickness < min(0.16 * max(piece.mask.shape), 1.6 * half_width + 1)
+    ink = shot.pixels[core if core.any() else mask]
+    is_pure = np.mean((ink < 48) | (ink > 207)) > 0.6 and np.ptp(ink, axis=1).mean() < 3
+    return bool(
+        is_thin
+        and (
+            is_pure
+            or (core.any() and np.quantile(np.abs(ink - np.median(ink, axis=0)), 0.97) <= 10)
+        )
+    )

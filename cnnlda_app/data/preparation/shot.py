@@ -10,6 +10,9 @@ import numpy as np
 
 from cnnlda_app.data.decoding.headers import read_header
 from cnnlda_app.data.images import WORKING_SIDE, scan_image
+from cnnlda_app.data.preparation.board import Board, find_board
+from cnnlda_app.data.preparation.parts import Piece, pieces_of
+from cnnlda_app.data.preparation.regions import rim
 from cnnlda_app.data.rendering import Rendering
 
 _MIN_ZOOM = 1.2  # for less, the file is not read again
@@ -28,6 +31,16 @@ class Shot:
     def colours(self) -> np.ndarray:
         """The pixels, with three channels."""
         return in_colour(self.pixels)
+
+    @cached_property
+    def board(self) -> Board | None:
+        """The one that lies along its frame, if that is smooth."""
+        return find_board(self.colours, rim(self.pixels.shape, 2))
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """What lies on that board, the largest first."""
+        return pieces_of(self.board.is_covered) if self.board else []
 
     @cached_property
     def max_zoom(self) -> float:

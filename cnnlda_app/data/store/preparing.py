@@ -56,7 +56,11 @@ def prepare(
     if (stored := load_guide(dataset)) is None:
         progress("Learning what the organisms look like")
         sample = guide_sample(dataset)
-        guide, outlines = learn_guide(list(stored_shots(dataset, sample)), eye, map_)
+        shots, earlier = (
+            list(stored_shots(dataset, sample)),
+            load_guide(dataset, even_if_outgrown=True),
+        )
+        guide, outlines = learn_guide(shots, eye, map_, earlier.guide if earlier else None)
         _check_still_stored(dataset)
         stored, found = save_guide(dataset, guide), dict(zip(sample, outlines, strict=True))
     if stored.guide.habits.canvas is None:
