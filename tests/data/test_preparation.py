@@ -14,7 +14,7 @@ from benchmarks.stages import Prop, Stage, photograph
 from cnnlda_app.data.images import decode
 from cnnlda_app.data.preparation.guide import Guide, learn_guide
 from cnnlda_app.data.preparation.poses import Body, Pose, learn_template
-from cnnlda_app.data.preparation.regions import resized_mask
+from cnnlda_app.data.preparation.regions import resized, resized_mask
 from cnnlda_app.data.preparation.shot import Shot
 from cnnlda_app.features.finder import Finder
 from cnnlda_app.util.progress import silent
@@ -242,7 +242,7 @@ def spider(size, board=(235, 235, 235), leg=0.006, reach=0.4):
     return picture
 
 
-def test_legs_are_kept_but_have_no_say_in_the_scale():
+def test_legs_are_kept_but_have_no_say_in_the_scale(eye):
     shots = [shot_of(spider((400, 300), leg=leg)) for leg in (0.006, 0.01, 0.014)]
     guide, outlines = learn_guide(shots, NoEye())
     masks = [each.mask(each.finding.kept) for each in outlines]
@@ -251,7 +251,7 @@ def test_legs_are_kept_but_have_no_say_in_the_scale():
     assert all(np.ptp(np.nonzero(mask)[1]) > 215 for mask in masks)
     tiny = Image.new("RGB", (2400, 1800), (235, 235, 235))
     tiny.paste(spider((400, 300), leg=0.01), (300, 300))
-    near, far = (prepared(guide, each)[0] for each in (shots[1], shot_of(tiny)))
+    near, far = (prepared(guide, each, eye)[0] for each in (shots[1], shot_of(tiny)))
     assert np.abs(near - far).mean() < 0.3 * np.abs(near - 255).mean()
 
 
@@ -282,13 +282,15 @@ def test_a_board_within_a_frame_is_still_the_board(plain_guide, frame):
 
 def test_pale_tips_of_dark_wings_are_kept(plain_guide, eye):
     rng = np.random.default_rng(0)
-    mottled = Image.fromarray(rng.normal(238, 5, (20, 26)).astype(np.uint8)).resize((400, 300))
-    picture, wing = Image.new("RGB", (400, 300), (225,) * 3), Image.new("L", (400, 300))
-    ImageDraw.Draw(wing).ellipse((50, 90, 350, 210), 255)
-    mottled = mottled.convert("RGB")
-    ImageDraw.Draw(mottled).rectangle((120, 0, 280, 300), (90, 50, 25))
-    picture.paste(mottled, mask=wing)
-    assert overlap(plain_guide.outline(shot_of(picture), eye), np.asarray(wing) > 0) > 0.9
+    moth = np.array(draw_moth(0, rng))
+    tips = np.abs(np.linspace(-1, 1, moth.shape[1])) > 0.5
+    mottled = resized(rng.normal(238, 5, (20, 30)).astype(np.uint8), moth.shape)
+    moth[:, tips, :3] = mottled[:, tips, None]
+    wings = Image.fromarray(moth).resize((360, 360 * len(moth) // moth.shape[1]))
+    picture, truth = Image.new("RGB", (440, 330), (225,) * 3), Image.new("L", (440, 330))
+    picture.paste(wings, (40, 30), wings)
+    truth.paste(wings.getchannel("A"), (40, 30))
+    assert overlap(plain_guide.outline(shot_of(picture), eye), np.asarray(truth) > 127) > 0.9
 
 
 def test_a_faintly_cream_board_alone_is_no_evidence_of_a_cast():

@@ -14,10 +14,12 @@ from cnnlda_app.data.preparation.regions import (
     resized_mask,
     scaled_shape,
     shrunk,
+    thickness,
 )
 from cnnlda_app.data.preparation.shot import Shot
 
 _MAX_FILE_SIDE, _MAX_SIDE = 8000, 900  # as decoded, and as cropped
+_MIN_THICKNESS = 14  # with fewer pixels to a body, its legs look as stout as it does
 _MIN_REDRAWN_ZOOM = 1.9
 _MAX_GROWTH = 0.35  # of the area, for the legs that were too thin to see
 
@@ -41,6 +43,7 @@ class Detail:
 def look_closer(shot: Shot, outline: Outline, kept: tuple[int, ...], zoom: float) -> Detail:
     """The kept parts at this zoom or somewhat more, as far as the file allows."""
     mask, is_given = outline.mask(kept), outline.finding.route == "given"
+    zoom = max(zoom, _MIN_THICKNESS / thickness(mask[box_around(mask)]))
     whole = shot.enlarged(min(zoom, _MAX_FILE_SIDE / max(mask.shape)))
     zooms = np.divide(whole.shape[:2], mask.shape)
     is_redrawn = zooms.max() >= _MIN_REDRAWN_ZOOM and not is_given
@@ -72,7 +75,7 @@ def _redrawn(
     board = find_board(colours, seeds) if seeds.any() else None
     if board is None or board.share < 0.9:
         return None
-    core = shrunk(mask, doubt)
+    core = shrunk(mask, 2 * doubt)
     redrawn = reached(board.is_covered & ~is_dropped, mask, 8)
     is_borne_out = (
         (redrawn & core).sum() >= 0.97 * core.sum()

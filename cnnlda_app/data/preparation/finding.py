@@ -27,7 +27,7 @@ from cnnlda_app.data.preparation.spotting import Patches, likeness_to_surroundin
 
 _MIN_BOARD_SHARE = 0.6
 _MAX_STRAY_SHARE = 0.03  # of the organism's area
-_MIN_BODY_SHARE = 0.25  # of the largest piece's thickness
+_MIN_BODY, _MIN_BODY_SHARE = 2, 0.25  # in pixels, and of the largest piece's thickness
 _MIN_OVERLAP = 0.35  # of two pieces' colour histograms
 _MAX_LIMB, _MAX_JOINT = 4, 3  # half a width, and half a gap, in pixels
 _MAX_GAP_SHARE = 0.15
@@ -51,7 +51,8 @@ def without_network(shot: Shot, *, trusts_plain: bool = True) -> Outline | None:
         return None
     if not (pieces := shot.pieces):
         return whole(shot, "it is blank") if board.steps.max() <= 1 else None
-    bodies = [each for each in pieces if each.thickness >= _MIN_BODY_SHARE * pieces[0].thickness]
+    least = max(_MIN_BODY, _MIN_BODY_SHARE * pieces[0].thickness)
+    bodies = [pieces[0], *(each for each in pieces[1:] if each.thickness >= least)]
     organism = joined(bodies, shot.pixels.shape)
     limbs = _limbs(organism, [each for each in pieces if each not in bodies])
     others = [each for each in pieces if each not in bodies + limbs]

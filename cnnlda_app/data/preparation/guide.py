@@ -10,7 +10,7 @@ import numpy as np
 from cnnlda_app.data.preparation.casts import cast_of, witnesses
 from cnnlda_app.data.preparation.corrections import Correction, Traits
 from cnnlda_app.data.preparation.cutting import Canvas, cut_out, fit_canvas, place, zoom_for
-from cnnlda_app.data.preparation.detail import look_closer
+from cnnlda_app.data.preparation.detail import Detail, look_closer
 from cnnlda_app.data.preparation.finding import whole, with_network, without_network
 from cnnlda_app.data.preparation.frames import unframed
 from cnnlda_app.data.preparation.parts import Outline, Route, Tint
@@ -160,19 +160,20 @@ def learn_guide(
     if why_whole:
         habits = Habits(why_whole=why_whole)
         outlines = [Guide(habits, nothing, nothing, nothing).outline(shot, eye) for shot in shots]
-    found = [(s, o.mask(o.finding.kept)) for s, o in zip(shots, outlines, strict=True)]
-    if not (found := [(shot, mask) for shot, mask in found if mask.any()]):
+    found = [pair for pair in zip(shots, outlines, strict=True) if pair[1].finding.kept]
+    if not found:
         return Guide(Habits(why_whole=why_whole), nothing, nothing, nothing), outlines
 
-    bodies = [Body(shot.colours, mask) for shot, mask in found]
+    details = list(map_(_detail, found))
+    bodies = [Body(each.colours, each.mask) for each in details]
     template = learn_template(
         [body.signature for body in bodies], earlier.template if earlier else None
     )
     poses, misfits = zip(*(template.poses(body.signature) for body in bodies), strict=True)
-    hidden = [hiding_backdrops(shot.colours, mask * np.uint8(255)) for shot, mask in found]
+    hidden = [hiding_backdrops(each.colours, each.mask * np.uint8(255)) for each in details]
     backdrop = Rendering().with_backdrop(hidden).backdrop
     assert backdrop is not None
-    zooms = [shot.max_zoom for shot, _ in found]
+    zooms = [shot.max_zoom / each.zoom for (shot, _), each in zip(found, details, strict=True)]
     habits = Habits(
         why_whole=why_whole,
         trusts_plain=trusts_plain,
@@ -183,3 +184,8 @@ def learn_guide(
     )
     seen = witnesses([outline.finding for outline in outlines])
     return Guide(habits, spotter, template.examples, seen), outlines
+
+
+def _detail(found: tuple[Shot, Outline]) -> Detail:
+    shot, outline = found
+    return look_closer(shot, outline, outline.finding.kept, zoom=1)

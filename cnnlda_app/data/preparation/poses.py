@@ -54,7 +54,7 @@ class Body:
         self._origin = np.array([self._box[1].start, self._box[0].start])
         shape, window = (
             self._mask.astype(np.float32),
-            (2 * round(thickness(self._mask) / 3) + 1,) * 2,
+            (2 * round(thickness(self._mask) / 2.2) + 1,) * 2,
         )
         bulk = cv2.blur(cv2.blur(shape, window), window)
         self._weights = shape * ((bulk - 0.25) * 4).clip(0.001, 1)
