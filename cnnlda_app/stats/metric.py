@@ -62,23 +62,48 @@ def whitened_products(contrasts: Contrasts, relative_ridge: float | None) -> Pro
     ridge = relative_ridge * total if relative_ridge else _minor_variance(gram, contrasts.freedom)
     ridge = float(max(ridge / width, 100 * np.finfo(gram.dtype).eps * total))
     gram[np.diag_indices_from(gram)] += ridge
-    factor = cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
-    if len(rows) > width:
-        whitened = solve_triangular(factor, np.vstack([means, rows[probes]]).T, lower=True).T
-        return Products.of(whitened[: len(means)], whitened[len(means) :] * weights[:, None])
+    if len(rows) <= width:
+        return _dual_products(contrasts, gram, ridge)
+    whitened = solve_triangular(_factor(gram), np.vstack([means, rows[probes]]).T, lower=True).T
+    return Products.of(whitened[: len(means)], whitened[len(means) :] * weights[:, None])
 
-    # With fewer rows R than features, WRᵀ = Rᵀ(RRᵀ + λI)⁻¹, by Woodbury's identity.
+
+def _dual_products(contrasts: Contrasts, gram: np.ndarray, ridge: float) -> Products:
+    """With fewer rows R than features, WRᵀ = Rᵀ(RRᵀ + λI)⁻¹, by Woodbury's identity.
+
+    `gram` is RRᵀ + λI, and is overwritten. Each class's specimen contrasts sum to 0, and along
+    those sums the inverse is 1 / λ: so large that its rounding would swamp an outlier's 1 - H.
+    With N the projection on them and c the mean of the diagonal, that part is taken exactly:
+
+        (RRᵀ + λI)⁻¹ = (RRᵀ + λI + cN)⁻¹ + (1 / λ - 1 / (λ + c)) N        RᵀN = 0
+    """
+    probes, lift = contrasts.probes, float(gram.diagonal().mean())
+    labels = contrasts.labels[: contrasts.cells]
+    classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    for cells in classes:
+        gram[np.ix_(cells, cells)] += lift / len(cells)
+    factor = _factor(gram)
     inverse = get_lapack_funcs("potri", (factor,))(factor, lower=True, overwrite_c=True)[0]
     inverse += np.tril(inverse, -1).T
-    overlap = (means @ rows.T).astype(float)
-    mixed, precise = overlap @ inverse, means.astype(float)
-    hat = -float(ridge) * inverse[np.ix_(probes, probes)]
-    hat[np.diag_indices_from(hat)] += 1
+
+    hat = np.eye(len(probes)) - ridge * inverse[np.ix_(probes, probes)].astype(float)
+    for cells in classes:
+        places = np.flatnonzero(np.isin(probes, cells))
+        hat[np.ix_(places, places)] -= lift / (ridge + lift) / len(cells)
+
+    overlap = (contrasts.means @ contrasts.rows.T).astype(float)
+    mixed, precise = overlap @ inverse, contrasts.means.astype(float)
+    weights = contrasts.weights[probes]
     return Products(
         means=(precise @ precise.T - mixed @ overlap.T) / ridge,
         mixed=mixed[:, probes] * weights,
         probes=hat * np.outer(weights, weights),
     )
+
+
+def _factor(gram: np.ndarray) -> np.ndarray:
+    """Its lower Cholesky factor, in its own place."""
+    return np.asarray(cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False))
 
 
 def _minor_variance(gram: np.ndarray, freedom: int) -> float:

@@ -135,3 +135,21 @@ def test_specimens_in_several_classes_keep_the_unit_of_wide_features(classes, si
     found = estimate_distances(means[labels] + common[groups] + own, labels, groups)
     distances = np.sqrt(squareform(found.squares, checks=False))
     assert np.median(distances / pdist(means)) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("outlier", "ridge"), [(10, None), (30, 1)])
+def test_wide_features_with_an_outlier_need_no_double_precision(outlier, ridge, seed):
+    rng = np.random.default_rng(seed)
+    labels, groups = np.arange(24) % 3, np.arange(24)
+    noise = rng.normal(size=(24, 8000))
+    noise[0] *= outlier
+    features = rng.normal(size=(3, 8000))[labels] + noise
+    single, double = (
+        estimate_distances(features.astype(kind), labels, groups, ridge=ridge)
+        for kind in (np.float32, float)
+    )
+    for name in ("squares", "low", "high", "units"):
+        pairs = (squareform(getattr(each, name), checks=False) for each in (single, double))
+        np.testing.assert_allclose(*pairs, rtol=0.01)
