@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 import torch
@@ -12,12 +13,27 @@ os.environ.setdefault("NUMBA_OPT", "0")  # UMAP then compiles sooner
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
+# Slow files that reuse nothing of other tests, and can run in a process that holds a browser.
+SPARE_FILES = {
+    "browser/test_jobs.py",
+    "browser/test_outlines.py",
+    "browser/test_shared_server.py",
+    "browser/test_uploads.py",
+    "test_install.py",
+    "util/test_faults.py",
+}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The browser tests share one server, in a process beside that of all the others."""
+    """The browser tests share one server, in a process beside that of all the others.
+
+    xdist hands out the largest groups first, so the spare files go to whichever is free first.
+    """
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(str(item.path.parent.name == "browser")))
+        path = item.path.relative_to(Path(__file__).parent).as_posix()
+        lane = "browser" if path.startswith("browser/") else "others"
+        item.add_marker(pytest.mark.xdist_group(item.path.stem if path in SPARE_FILES else lane))
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from cnnlda_app.jobs.records import list_jobs, request_cancel
 from cnnlda_app.util.home import Home
 from tests.support import SHARED
 
@@ -104,7 +105,17 @@ def context(server, tmp_path_factory):
 
 
 @pytest.fixture
-def page(context):
+def own_jobs_cancelled(server):
+    """A job left by a failed test would hold up the queue, and fail the tests after it."""
+    earlier = {job.id for job in list_jobs(server.home)}
+    yield
+    for job in list_jobs(server.home):
+        if job.is_active and job.id not in earlier:
+            request_cancel(server.home, job.id)
+
+
+@pytest.fixture
+def page(context, own_jobs_cancelled):
     """A new visitor's, with the token. A script error or an outside request fails the test."""
     context.set_default_timeout(60_000)
     context.clear_cookies()
@@ -139,6 +150,7 @@ def plotted(page, graph):
 def screenshot(page, name):
     """Keep a picture for the docs, if CNNLDA_SCREENSHOTS names a folder."""
     if folder := os.environ.get("CNNLDA_SCREENSHOTS"):
+        page.wait_for_timeout(1000)  # for its pictures to load
         page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
 
 

@@ -26,15 +26,17 @@ def test_the_uploaded_butterflies_score_as_the_built_in_ones(page, home):
     expect(page.get_by_label("Relation name").first).to_have_value("comimic")
     expect(page.locator(".class-tile")).to_have_count(38)
     page.get_by_label("Name", exact=True).fill("butterflies")
-    page.wait_for_timeout(1000)
     screenshot(page, "import")
     finish_import(page, "butterflies")
 
     page.get_by_role("link", name="Analyse").click()
-    choose(page, "Layers", "transition1")
+    choose(page, "Network", "Raw pixels")
+    page.get_by_text("Advanced").click()
+    choose(page, "Preparation", "Leave the images alone")
+    page.get_by_label("Pooling").fill("8x16")
     press(page, "Run")
     expect(page.locator("#cards .card")).to_have_count(5, timeout=180_000)
-    expected = cnnlda_app.run("heliconius", layer="features.transition1").scores
+    expected = cnnlda_app.run("heliconius", network="pixels", prepare="none", pooling="8x16").scores
     comimic = expected.confusion["comimic"]
     shown = [float(score) for score in page.locator("#cards .score b").all_inner_texts()[:3]]
     assert shown == pytest.approx([expected.accuracy, comimic.centroids, comimic.images], abs=0.001)

@@ -15,6 +15,7 @@ import requests
 from playwright.sync_api import expect
 
 import cnnlda_app
+from cnnlda_app.data.store.datasets import open_dataset
 from cnnlda_app.web.access import Gate
 from cnnlda_app.web.site import Site
 from tests.browser.conftest import TOKEN, choose, pick, plotted, press, serving
@@ -104,6 +105,7 @@ def test_every_route_but_the_health_check_needs_the_token(server, method):
     def status(path, **options):
         return requests.request(method, server.address + path, **options).status_code
 
+    open_dataset(server.home, "digits-20")  # a new server may not have stored it yet
     assert status("/health") == 200
     for path in ("/", "/_dash-layout", "/assets/style.css", "/photo/digits-20/0"):
         assert status(path, params={"token": TOKEN}) == 200
