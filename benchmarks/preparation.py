@@ -11,6 +11,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from benchmarks.staged_sets import (
     masks_of,
     stage_classes,
 )
-from benchmarks.stages import JPEG_QUALITY, draw_stages
+from benchmarks.stages import JPEG_QUALITY, Stage, draw_stages
 from cnnlda_app.runs.store import Run
 
 Rows = Iterator[dict[str, Any]]
@@ -89,18 +90,32 @@ def exported_masks(dataset: str, scratch: Path) -> dict[str, Path]:
 
 def one_population(scratch: Path, seed: int, organisms: Sequence[str]) -> Rows:
     """One population, a stage for each class. Target: accuracy within 0.15 of chance."""
-    stages = draw_stages(STAGES, seed)
+    return _one_population(scratch, seed, organisms, draw_stages(STAGES, seed))
+
+
+def even_light(scratch: Path, seed: int, organisms: Sequence[str]) -> Rows:
+    """The same stages, all in one light: no casts, vignettes or differences of exposure."""
+    stages = [replace(each, cast=(1, 1, 1), vignette=0) for each in draw_stages(STAGES, seed)]
+    return _one_population(scratch, seed, organisms, stages)
+
+
+def _one_population(
+    scratch: Path, seed: int, organisms: Sequence[str], stages: list[Stage]
+) -> Rows:
     print("Stages:", *(stage.name for stage in stages))
     for name in organisms:
         cutouts = dealt(name, STAGES, 30, seed)
         dataset = imported(stage_classes(scratch / name, cutouts, stages, seed))
         for preparation in PREPARATIONS:
+            fitted = run(dataset, preparation, seed)
+            distances = cnnlda_app.class_distances(fitted).to_numpy()
             yield {
                 "set": name,
                 "prepare": preparation,
                 "accuracy": accuracies(dataset, preparation, seed).mean(),
                 "chance": 1 / STAGES,
-                **photography(run(dataset, preparation, seed)),
+                "median distance": np.median(distances[np.triu_indices(STAGES, 1)]),
+                **photography(fitted),
             }
 
 
@@ -269,6 +284,7 @@ def full_accuracy(scratch: Path, seed: int, organisms: Sequence[str]) -> Rows:
 
 PARTS: dict[str, Callable[[Path, int, Sequence[str]], Rows]] = {
     "population": one_population,
+    "even-light": even_light,
     "swapped": swapped_stages,
     "turned": turned,
     "masks": masks,

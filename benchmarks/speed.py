@@ -41,7 +41,8 @@ NETWORKS = {
 }
 LAYER = "features.transition2"
 PEER_PRECISION = getattr(torch, fastest_precision("cpu"))
-QUIET: dict[str, Any] = {"split_column": "split", "progress": False}
+# The others take the images whole, so cnnlda does too.
+QUIET: dict[str, Any] = {"split_column": "split", "prepare": "none", "progress": False}
 
 
 def our_layer() -> Work:
@@ -108,7 +109,7 @@ def our_rerun(options: dict[str, str]) -> Work:
 def extraction(kind: str) -> Work:
     """DenseNet to transition2 on all butterflies. Peers get decoded tensors and a warm-up."""
     if kind == "cnnlda":
-        study = study_of(Home.open(), "heliconius")
+        study = study_of(Home.open(), "heliconius", prepare="none")
         wanted = [candidate_of(study, LAYER)]
         return lambda: study.source.prepare(study.sample.points.index, wanted, PLAIN, silent)
     images = plain.decode(plain.butterflies()[0])
