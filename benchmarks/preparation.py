@@ -84,7 +84,7 @@ def training_and_new(organisms: str, classes: int, seed: int) -> tuple[Cutouts, 
 def exported_masks(dataset: str, scratch: Path) -> dict[str, Path]:
     """By file name without its suffix."""
     folder = scratch / f"{dataset} prepared"
-    cnnlda_app.Dataset(dataset).export_prepared(folder)
+    cnnlda_app.Dataset(dataset).export_prepared(folder, progress=False)
     return {path.stem: path for path in (folder / "masks").rglob("*.png")}
 
 
@@ -309,7 +309,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["CNNLDA_HOME"] = str(Path(scratch, "home"))
             table = pd.DataFrame(part(Path(scratch), asked.seed, asked.organisms))
-        print(table.round(3).fillna("").to_string(index=False), flush=True)
+        print(table.round(3).to_string(index=False, na_rep=""), flush=True)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def preparing(home: str, dataset: str) -> Callable[[], float]:
 
     def work() -> float:
         began = cpu_seconds()
-        cnnlda_app.Dataset(dataset).prepare()
+        cnnlda_app.Dataset(dataset).prepare(progress=False)
         return cpu_seconds() - began
 
     return work

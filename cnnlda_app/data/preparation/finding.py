@@ -41,7 +41,9 @@ def whole(shot: Shot, doubt: str) -> Outline:
     return Outline(numbers, Finding(route="whole", certainty=0, doubt=doubt))
 
 
-def without_network(shot: Shot, *, trusts_plain: bool = True) -> Outline | None:
+def without_network(
+    shot: Shot, *, trusts_plain: bool = True, may_be_square: bool = False
+) -> Outline | None:
     """The user's mask, or what lies alone on a plain board. None if it takes the network."""
     if shot.mask is not None and shot.mask.min() > 127:
         return whole(shot, "its mask covers it all")
@@ -61,7 +63,7 @@ def without_network(shot: Shot, *, trusts_plain: bool = True) -> Outline | None:
         stray <= _MAX_STRAY_SHARE
         and not _may_have_eaten(board, organism)
         and board.edge_of(organism) >= MIN_EDGE
-        and not any(each.is_man_made(organism.shape) for each in bodies)
+        and (may_be_square or not any(each.is_man_made(organism.shape) for each in bodies))
         and all(_overlap(shot, bodies[0], each) >= _MIN_OVERLAP for each in bodies[1:])
     )
     if not is_plain:
@@ -186,11 +188,10 @@ def _gaps(organism: np.ndarray, board: Board) -> tuple[list[Piece], list[Piece]]
     """
     is_alike = organism & (board.is_shaded if board.is_coloured else board.is_alike)
     patches = pieces_of(grown(shrunk(is_alike & (board.steps <= 1), 1), 3) & is_alike)
-    if not patches or sum(each.area for each in patches) > _MAX_GAP_SHARE * organism.sum():
+    area = sum(each.area for each in patches)
+    if not patches or area > _MAX_GAP_SHARE * organism.sum():
         return [], patches
-    if board.is_coloured and not (organism & board.is_shaded).sum() > 2 * sum(
-        each.area for each in patches
-    ):
+    if board.is_coloured and is_alike.sum() <= 2 * area:  # the organism has no such colour itself
         return patches, []
     walls = opened(organism & ~is_alike, 2 if max(organism.shape) < 200 else 3)
     is_outside = reached(~walls, ~organism)

@@ -80,6 +80,8 @@ class Guide:
         found = without_network(shot, trusts_plain=habits.trusts_plain and not habits.why_whole)
         if found or habits.why_whole:
             return found or whole(shot, habits.why_whole)
+        if not self.spotter.size and (found := self._square_but_usual(shot)):
+            return found
         patches = eye.look(shot.colours)
         spotter = (
             self.spotter if self.spotter.size else learn_spotter([patches], [None], eye.props())
@@ -131,6 +133,16 @@ class Guide:
             length=round(body.length * file_pixels, 1),
             cast=cast,
         )
+
+    def _square_but_usual(self, shot: Shot) -> Outline | None:
+        """A plain outline with a square corner, if it has the others' shape all the same."""
+        found = without_network(shot, may_be_square=True)
+        if not (found and self.template):
+            return None
+        _, misfit = self.template.poses(
+            Body(shot.colours, found.mask(found.finding.kept)).signature
+        )
+        return found if misfit <= 2 * self.habits.usual_misfit + 0.03 else None
 
     def arrays(self) -> dict[str, np.ndarray]:
         """All of it, to be stored."""

@@ -52,10 +52,8 @@ class Body:
         self._box = box_around(mask, 1)
         self._colours, self._mask = colours[self._box], mask[self._box]
         self._origin = np.array([self._box[1].start, self._box[0].start])
-        shape, window = (
-            self._mask.astype(np.float32),
-            (2 * round(thickness(self._mask) / 2.2) + 1,) * 2,
-        )
+        shape = self._mask.astype(np.float32)
+        window = (2 * round(thickness(self._mask) / 2.2) + 1,) * 2
         bulk = cv2.blur(cv2.blur(shape, window), window)
         self._weights = shape * ((bulk - 0.25) * 4).clip(0.001, 1)
         self._core = self._weights >= self._weights.max() / 2

@@ -48,9 +48,9 @@ def survey(shots: Sequence[Shot], eye: Eye, map_: Map) -> Survey:
     ]
     if strokes.count(True) > len(shots) / 2:
         return Survey("they are strokes, as in digits and line drawings")
-    found = (
-        Survey(outlines=outlines) if all(outlines) else _with_network(shots, outlines, eye, map_)
-    )
+    found = Survey(outlines=outlines)
+    if not all(outlines):
+        found = _with_network(shots, outlines, eye, map_)
     outlined = sum(bool(each.finding.kept) for each in found.outlines)
     return found if outlined >= _MIN_OUTLINED_SHARE * len(shots) else Survey(_NO_OUTLINE)
 
@@ -86,9 +86,8 @@ def _with_network(
 
     checked = [] if is_mostly_plain else [n for n in plain if n in seen]
     agreed = sum(map(_agree, [easy[n] for n in checked], map_(outline, checked)))
-    trusts_plain = agreed >= _MIN_AGREEMENT * len(checked) and len(easy) >= _OFTEN_PLAIN * len(
-        shots
-    )
+    is_often_plain = len(easy) >= _OFTEN_PLAIN * len(shots)
+    trusts_plain = is_often_plain and agreed >= _MIN_AGREEMENT * len(checked)
     redone = hard if trusts_plain else hard + plain
     found = easy | dict(zip(redone, map_(outline, redone), strict=True))
     return Survey("", trusts_plain, spotter, [found[n] for n in range(len(shots))])

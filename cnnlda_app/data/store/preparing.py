@@ -56,10 +56,8 @@ def prepare(
     if (stored := load_guide(dataset)) is None:
         progress("Learning what the organisms look like")
         sample = guide_sample(dataset)
-        shots, earlier = (
-            list(stored_shots(dataset, sample)),
-            load_guide(dataset, even_if_outgrown=True),
-        )
+        shots = list(stored_shots(dataset, sample))
+        earlier = load_guide(dataset, even_if_outgrown=True)
         guide, outlines = learn_guide(shots, eye, map_, earlier.guide if earlier else None)
         _check_still_stored(dataset)
         stored, found = save_guide(dataset, guide), dict(zip(sample, outlines, strict=True))
@@ -174,10 +172,8 @@ class _Cache:
 
     def _variant(self, image_id: int, finding: Finding) -> str:
         """Empty if corrections leave the image as it was found."""
-        correction, kept = (
-            self._correction(image_id),
-            finding.kept_without(self._guide.habits.unwanted),
-        )
+        correction = self._correction(image_id)
+        kept = finding.kept_without(self._guide.habits.unwanted)
         if correction == Correction() and kept == finding.kept:
             return ""
         return fingerprint(correction, kept)
