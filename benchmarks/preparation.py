@@ -42,7 +42,6 @@ TRAINING_SPECIMENS, NEW_SPECIMENS = 20, 15  # of each class
 SAMPLED_CLASSES, SAMPLED_SPECIMENS = 50, 8
 MASKED_LEAVES = 200
 GOOD_OVERLAP = 0.85
-BOX_MARGIN = 0.05  # of the box's longer side
 PAINTED_SIDE = 1024
 
 
@@ -201,13 +200,13 @@ def masks(scratch: Path, seed: int, organisms: Sequence[str]) -> Rows:
         yield from overlaps(f"{name}, staged", truths, exported_masks(imported(folder), scratch))
 
 
-def painted_out(path: Path, mask_path: Path) -> Image.Image:
+def painted_out(path: Path) -> Image.Image:
+    """Grey, but for the outer twelfth of each side."""
     with Image.open(path) as picture:
         picture.thumbnail((PAINTED_SIDE, PAINTED_SIDE))
         painted = ImageOps.exif_transpose(picture).convert("RGB")
-    box = np.array(Image.fromarray(public.read_mask(mask_path, painted.size)).getbbox())
-    margin = round(BOX_MARGIN * max(box[2:] - box[:2]))
-    painted.paste("grey", (*(box[:2] - margin).tolist(), *(box[2:] + margin).tolist()))
+    width, height = painted.size
+    painted.paste("grey", (width // 12, height // 12, width - width // 12, height - height // 12))
     return painted
 
 
@@ -215,11 +214,10 @@ def forewings(scratch: Path, seed: int, organisms: Sequence[str]) -> Rows:
     """Agreement with the distances of the painted-out photographs. Target: well under 0.84."""
     table = public.forewings()
     dataset = imported(copied(scratch / "forewings", table))
-    found = exported_masks(dataset, scratch)
     for row in table.itertuples():
         path = scratch / "painted" / row.label / f"{row.path.stem}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
-        painted_out(row.path, found[row.path.stem]).save(path, quality=JPEG_QUALITY)
+        painted_out(row.path).save(path, quality=JPEG_QUALITY)
     painted = imported(scratch / "painted", near_copies=False)
     backgrounds = cnnlda_app.class_distances(run(painted, "none", seed))
     pairs = np.triu(np.ones(backgrounds.shape, bool), 1)

@@ -48,6 +48,7 @@ def test_three_layers_of_the_butterflies_survive_a_reload(page):
         modes = [trace["mode"] for trace in plotted(page, graph)]
         assert modes.count("lines") == modes.count("markers") == 3 * relations
 
+    page.set_viewport_size({"width": 1440, "height": 1300})  # so that the map needs no scrolling
     page.locator(".map-graph .point").nth(300).hover(force=True)
     photo = page.locator(".photo-tip img")
     expect(photo).to_have_js_property("naturalHeight", 64)
