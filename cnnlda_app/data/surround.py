@@ -100,7 +100,7 @@ def _find_organism(shot: Shot) -> tuple[np.ndarray | None, bool]:
     small = Shot(resized(shot.colours, shape))
     small = unframed(small)
     if (outline := without_network(small)) and outline.finding.kept:
-        return outline.mask(outline.finding.kept), True
+        return outline.organism, True
     board = small.board
     if board is None or board.share < _MIN_BOARD_SHARE:
         return None, False

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Annotated, Self
 
-import cv2
 import numpy as np
 from pydantic import Field
 
 from cnnlda_app.data.preparation.parts import Outline
 from cnnlda_app.data.preparation.poses import Pose
+from cnnlda_app.data.preparation.regions import depths_in
 from cnnlda_app.util.records import Record
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -93,8 +93,7 @@ def part_near(outline: Outline, point: Point) -> int:
 
 def point_on(outline: Outline, number: int) -> Point:
     """The point that is deepest in a part, which another outline of it is likeliest to hold."""
-    mask = np.pad(outline.mask([number]), 1).view(np.uint8)
-    depths = cv2.distanceTransform(mask, cv2.DIST_L2, 3)[1:-1, 1:-1]
+    depths = depths_in(outline.mask([number]))
     row, column = divmod(int(depths.argmax()), depths.shape[1])
     return round((column + 0.5) / depths.shape[1], 4), round((row + 0.5) / depths.shape[0], 4)
 

@@ -76,7 +76,7 @@ def _limbs(organism: np.ndarray, pieces: list[Piece]) -> list[Piece]:
     if not (thin := [each for each in pieces if each.thickness <= _MAX_LIMB]):
         return []
     linked = reached(grown(organism | joined(thin, organism.shape), _MAX_JOINT), organism)
-    return [each for each in thin if linked[each.box][each.mask].any()]
+    return [each for each in thin if each.values_in(linked).any()]
 
 
 def with_network(shot: Shot, patches: Patches, spotter: np.ndarray) -> Outline:
@@ -111,13 +111,13 @@ def with_network(shot: Shot, patches: Patches, spotter: np.ndarray) -> Outline:
             certainty = 0.7
         others = pieces_of(board.is_covered & ~grown(organism, 1))
     pieces = pieces_of(organism)
-    kept = [each for each in pieces if np.mean(chances[each.box][each.mask]) > 0.5]
+    kept = [each for each in pieces if np.mean(each.values_in(chances)) > 0.5]
     kept = _one_specimen(shot, kept, chances) if kept else []
     if not kept:
         return whole(shot, "no edge was found")
     others += [each for each in pieces if each not in kept]
     if board and certainty == _SURE:
-        possible = [each for each in others if chances[each.box][each.mask].mean() > 0.1]
+        possible = [each for each in others if each.values_in(chances).mean() > 0.1]
         kept += _limbs(joined(kept, organism.shape), possible)
         others = [each for each in others if each not in kept]
     mask = joined(kept, organism.shape)
@@ -130,16 +130,16 @@ def with_network(shot: Shot, patches: Patches, spotter: np.ndarray) -> Outline:
 
 def _one_specimen(shot: Shot, pieces: list[Piece], chances: np.ndarray) -> list[Piece]:
     """The surest piece, those of like colours near by, and any other that lies close to them."""
-    main = max(pieces, key=lambda each: (chances[each.box][each.mask] ** 8).sum() * each.thickness)
+    main = max(pieces, key=lambda each: (each.values_in(chances) ** 8).sum() * each.thickness)
     pieces = [each for each in pieces if each.area > main.area / 100]
     alike = [each for each in pieces if _overlap(shot, main, each) >= _MIN_OVERLAP]
     gathered = reached(
         grown(joined(alike, chances.shape), max(main.mask.shape) // 2),
         joined([main], chances.shape),
     )
-    alike = [each for each in alike if gathered[each.box][each.mask].any()]
+    alike = [each for each in alike if each.values_in(gathered).any()]
     near = grown(joined(alike, chances.shape), min(15, round(main.thickness)))
-    return [each for each in pieces if near[each.box][each.mask].any()]
+    return [each for each in pieces if each.values_in(near).any()]
 
 
 def _may_have_eaten(board: Board, organism: np.ndarray) -> bool:
@@ -195,7 +195,7 @@ def _gaps(organism: np.ndarray, board: Board) -> tuple[list[Piece], list[Piece]]
         return patches, []
     walls = opened(organism & ~is_alike, 2 if max(organism.shape) < 200 else 3)
     is_outside = reached(~walls, ~organism)
-    gaps = [each for each in patches if is_outside[each.box][each.mask].any()]
+    gaps = [each for each in patches if each.values_in(is_outside).any()]
     return gaps, [each for each in patches if each not in gaps]
 
 

@@ -139,9 +139,7 @@ class Guide:
         found = without_network(shot, may_be_square=True)
         if not (found and self.template):
             return None
-        _, misfit = self.template.poses(
-            Body(shot.colours, found.mask(found.finding.kept)).signature
-        )
+        _, misfit = self.template.poses(Body(shot.colours, found.organism).signature)
         return found if misfit <= 2 * self.habits.usual_misfit + 0.03 else None
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -86,6 +86,11 @@ class Outline:
         table[list(kept)] = 1
         return cv2.LUT(self.numbers, table).view(bool)
 
+    @property
+    def organism(self) -> np.ndarray:
+        """The mask of the parts that were taken for the organism, before any correction."""
+        return self.mask(self.finding.kept)
+
 
 class Piece:
     """One connected region of a photograph, held as a `mask` of its `box`."""
@@ -104,6 +109,10 @@ class Piece:
     def fill(self) -> float:
         """The share that it covers of the least rectangle round it."""
         return self._shape[1]
+
+    def values_in(self, image: np.ndarray) -> np.ndarray:
+        """What an array of the photograph's size holds at its pixels."""
+        return image[self.box][self.mask]
 
     def is_man_made(self, shape: tuple[int, ...]) -> bool:
         """Whether it has a square corner, or fills its box, as labels and rulers do."""

@@ -24,9 +24,9 @@ def opened(mask: np.ndarray, radius: int) -> np.ndarray:
     return grown(shrunk(mask, radius), radius)
 
 
-def components(mask: np.ndarray, connectivity: int = 8) -> tuple[np.ndarray, np.ndarray]:
+def components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The number of each pixel's component, 0 being the outside, and the area of each."""
-    count, numbers = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)
+    count, numbers = cv2.connectedComponents(mask.view(np.uint8), connectivity=8)
     return numbers, np.bincount(numbers[mask], minlength=count)
 
 
@@ -63,10 +63,15 @@ def box_around(mask: np.ndarray, margin: int = 0) -> Box:
     return rows, slice(max(0, left - margin), min(mask.shape[1], left + width + margin))
 
 
+def depths_in(mask: np.ndarray) -> np.ndarray:
+    """How far each pixel lies inside it. The frame counts as an edge."""
+    padded = cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
+    return cv2.distanceTransform(padded, cv2.DIST_L2, 3)[1:-1, 1:-1]
+
+
 def thickness(mask: np.ndarray) -> float:
     """The radius of the largest disc that it holds."""
-    padded = cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
-    return float(cv2.distanceTransform(padded, cv2.DIST_L2, 3).max())
+    return float(depths_in(mask).max())
 
 
 def contour(mask: np.ndarray) -> np.ndarray:

@@ -65,7 +65,7 @@ def _with_network(
     is_mostly_plain = len(easy) >= _MOSTLY_PLAIN * len(shots)
     looked = hard + list(easy)[:_TEACHERS]
     seen = dict(zip(looked, map_(eye.look, [shots[n].colours for n in looked]), strict=True))
-    known = {n: _mask(easy[n]) for n in easy if is_mostly_plain or n not in plain}
+    known = {n: easy[n].organism for n in easy if is_mostly_plain or n not in plain}
     known = {n: mask for n, mask in known.items() if mask.any()}
     spotter = learn_spotter(list(seen.values()), [known.get(n) for n in seen], eye.props())
     if len(easy) < _MIN_OUTLINED_SHARE * len(shots) and _are_close_ups(seen.values(), spotter):
@@ -78,7 +78,7 @@ def _with_network(
     unknown = [n for n in seen if n not in known]
     teachers = unknown[:: max(1, len(unknown) // (2 * _TEACHERS))]
     found = dict(zip(teachers, map_(outline, teachers), strict=True))
-    known |= {n: _mask(each) for n, each in found.items() if each.finding.kept}
+    known |= {n: each.organism for n, each in found.items() if each.finding.kept}
     if teachers := [n for n in seen if n in known]:
         spotter = learn_spotter(
             [seen[n] for n in teachers], [known[n] for n in teachers], eye.props()
@@ -99,12 +99,8 @@ def _are_close_ups(seen: Iterable[Patches], spotter: np.ndarray) -> bool:
     return bool(np.median(likenesses) > _MAX_USUAL_LIKENESS)
 
 
-def _mask(outline: Outline) -> np.ndarray:
-    return outline.mask(outline.finding.kept)
-
-
 def _agree(one: Outline, other: Outline) -> bool:
-    masks = _mask(one), _mask(other)
+    masks = one.organism, other.organism
     return bool((masks[0] & masks[1]).sum() > _MIN_AGREEMENT * (masks[0] | masks[1]).sum())
 
 

@@ -51,7 +51,9 @@ def plan(dataset: StoredDataset, ids: Sequence[int], asked: OutlineEdit) -> Plan
     """What an edit would do. Its description is empty if that is nothing."""
     outlines = require_outlines(check_editable(dataset))
     drafts = [_Draft(outlines, image_id).apply(asked) for image_id in ids]
-    drafts = [each for each in drafts if each.correction != outlines.correction(each.image_id)]
+    drafts = [
+        each for each in drafts if each.correction != outlines.dataset.correction(each.image_id)
+    ]
     phrases = list(dict.fromkeys(phrase for each in drafts for phrase in each.phrases))
     reached = {}
     if unwanted := [traits for each in drafts for traits in each.new_unwanted]:
@@ -113,7 +115,7 @@ class _Draft:
         self._outlines, self.image_id = outlines, image_id
         self._outline: Outline = outlines.outline(image_id)
         self.file: str = outlines.dataset.images["file"][image_id].rpartition("/")[2]
-        self.correction = outlines.correction(image_id)
+        self.correction = outlines.dataset.correction(image_id)
         self.phrases: list[str] = []
         self.new_unwanted: list[Traits] = []
 

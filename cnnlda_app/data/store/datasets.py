@@ -101,6 +101,10 @@ class StoredDataset:
         texts = self.images.get("correction", pd.Series()).dropna()
         return {n: Correction.model_validate_json(text) for n, text in texts.items() if text}
 
+    def correction(self, image_id: int) -> Correction:
+        """What the user has said of an image, which may be nothing."""
+        return self.corrections.get(image_id, Correction())
+
     @cached_property
     def unwanted_parts(self) -> tuple[Traits, ...]:
         """The rulers and cards that the user has pointed out, in any of its images."""

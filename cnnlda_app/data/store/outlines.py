@@ -47,10 +47,6 @@ class Outlines:
         rows = rows.set_axis(positions.index).assign(position=positions)
         return rows.sort_values("certainty", kind="stable")
 
-    def correction(self, image_id: int) -> Correction:
-        """What the user has said of an image."""
-        return self.dataset.corrections.get(image_id, Correction())
-
     def outline(self, image_id: int) -> Outline:
         """All the parts that were found in an image."""
         if image_id not in self.dataset.images.index:
@@ -61,18 +57,20 @@ class Outlines:
 
     def kept(self, image_id: int) -> Kept:
         """The numbers of the parts that are now the organism."""
-        return self.correction(image_id).kept(self.outline(image_id), self.dataset.unwanted_parts)
+        return self.dataset.correction(image_id).kept(
+            self.outline(image_id), self.dataset.unwanted_parts
+        )
 
     def version(self, image_id: int) -> str:
         """A name that changes whenever the prepared image does."""
         kept, turns = self.kept(image_id), self.dataset.record.quarter_turns
-        pose, source = self.correction(image_id).pose, self._row(image_id).name
+        pose, source = self.dataset.correction(image_id).pose, self._row(image_id).name
         return fingerprint(self.stored.id, source, kept, pose, turns)
 
     def is_as_found(self, image_id: int) -> bool:
         """Whether no correction, of its own or of the whole dataset, changes an image."""
         found = self.outline(image_id).finding.kept
-        return self.kept(image_id) == found and self.correction(image_id).pose is None
+        return self.kept(image_id) == found and self.dataset.correction(image_id).pose is None
 
     def picture(self, image_id: int) -> np.ndarray:
         """The prepared image, in its best pose."""
@@ -85,7 +83,7 @@ class Outlines:
         self, image_id: int, correction: Correction | None = None
     ) -> tuple[list[np.ndarray], Specimen]:
         """What a run would make of an image, with its own correction or with another."""
-        return _cut(self, image_id, correction or self.correction(image_id))
+        return _cut(self, image_id, correction or self.dataset.correction(image_id))
 
     def changed_by(self, unwanted: Sequence[Traits]) -> dict[int, tuple[Kept, Kept]]:
         """By image id, the parts before and after, where dropping these everywhere changes them."""

@@ -132,7 +132,7 @@ class _Cache:
             if outline is None:
                 assert eye is not None
                 outline = self._guide.outline(shot, eye)
-            return outline, *self._guide.prepare(shot, outline, self._correction(image_id))
+            return outline, *self._guide.prepare(shot, outline, self._dataset.correction(image_id))
 
         def results() -> Iterator[tuple[int, _Result]]:
             shots = zip(lacking, stored_shots(self._dataset, lacking), strict=True)
@@ -149,9 +149,6 @@ class _Cache:
         rows = _read_shards(finished(self._shards, "*.parquet"))
         self._rows = rows.drop_duplicates(["key", "pose"])
         self.outlined = rows.drop_duplicates("source").set_index("source")
-
-    def _correction(self, image_id: int) -> Correction:
-        return self._dataset.corrections.get(image_id, Correction())
 
     def _known_outline(self, image_id: int) -> Outline | None:
         if (source := self._sources[image_id]) not in self.outlined.index:
@@ -172,7 +169,7 @@ class _Cache:
 
     def _variant(self, image_id: int, finding: Finding) -> str:
         """Empty if corrections leave the image as it was found."""
-        correction = self._correction(image_id)
+        correction = self._dataset.correction(image_id)
         kept = finding.kept_without(self._guide.habits.unwanted)
         if correction == Correction() and kept == finding.kept:
             return ""

@@ -166,7 +166,7 @@ class _Subject:
         return [html.Div(pictures), html.P(self._facts(specimen), className="hint")]
 
     def actions(self) -> list[Component]:
-        correction = self.outlines.correction(self.image_id)
+        correction = self.outlines.dataset.correction(self.image_id)
         has_own = bool(correction.model_dump(exclude={"unwanted"}, exclude_defaults=True))
         return [
             _action(

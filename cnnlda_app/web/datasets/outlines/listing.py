@@ -48,7 +48,7 @@ def remark(outlines: Outlines, image_id: int) -> tuple[str, str]:
     route, doubt = outlines.found.loc[image_id, ["route", "doubt"]]
     if outlines.dataset.images["excluded"][image_id]:
         return "Excluded from runs", "settled"
-    if outlines.correction(image_id).is_whole:
+    if outlines.dataset.correction(image_id).is_whole:
         return "Left whole by you", "settled"
     if image_id in outlines.dataset.corrections:
         return "Corrected", "settled"
